@@ -1,0 +1,1 @@
+"""Reading measurements and reducing them to sufficient statistics."""

@@ -1,0 +1,1 @@
+"""Bayes factors, intervals, checks and expert comparisons, for any likelihood."""

@@ -1,0 +1,146 @@
+"""The normal-inverse-Wishart prior, and its JSON file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayeslr import storage
+from bayeslr.data.measurements import Measurements, Transform
+from bayeslr.errors import InputError
+from bayeslr.models import prior_fields as fields
+from bayeslr.types import Array, PathLike
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SourcePrior:
+    """The specific source's prior: `W_s` is inverse-Wishart, and `mu_s` is normal about `mean`.
+
+    The covariance of `mu_s` is `mean_cov`, or `W_s / kappa`. Give one of the two.
+    """
+
+    mean: Array
+    within_df: float
+    within_scale: Array
+    mean_cov: Array | None = None
+    kappa: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prior:
+    """A normal-inverse-Wishart prior. An inverse-Wishart's mean is `scale / (df - p - 1)`, as in SciPy.
+
+    Attributes
+    ----------
+    features : tuple of str
+    mean, mean_cov, kappa
+        The population mean is normal about `mean`, with covariance `mean_cov` or `B / kappa`.
+    between_df, between_scale, within_df, within_scale
+        The inverse-Wishart priors of `B` and `W`.
+    source : SourcePrior, optional
+        The specific source's prior. Without it, one is derived from the rest.
+    transform : Transform, optional
+        The logs and ratios that the features are in, where that is recorded.
+    name : str
+        What results call this prior.
+
+    Examples
+    --------
+    >>> prior = Prior(features=["a"], mean=[0], kappa=0.1, between_df=4, between_scale=[[2]],
+    ...               within_df=4, within_scale=[[0.02]])
+    >>> prior.within_df
+    4.0
+    """
+
+    features: tuple[str, ...]
+    mean: Array
+    between_df: float
+    between_scale: Array
+    within_df: float
+    within_scale: Array
+    mean_cov: Array | None = None
+    kappa: float | None = None
+    source: SourcePrior | None = None
+    transform: Transform | None = None
+    name: str = "given prior"
+
+    def __post_init__(self) -> None:
+        features = fields.feature_names(self.features)
+        checked = fields.checked(vars(self), len(features), ("between", "within"))
+        if self.source is not None:
+            source = fields.checked(vars(self.source), len(features), ("within",), prefix="source.")
+            checked["source"] = SourcePrior(**source)
+        vars(self).update(checked, features=features)
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Prior:
+        """Build a prior from the fields of its JSON file."""
+        content = fields.known(content, cls)
+        if content.get("source") is not None:
+            content["source"] = SourcePrior(**fields.known(content["source"], SourcePrior, "source."))
+        if content.get("transform") is not None:
+            content["transform"] = Transform(**fields.known(content["transform"], Transform, "transform."))
+        return cls(**content)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the fields of the JSON file."""
+        return asdict(self, dict_factory=lambda pairs: {key: item for key, item in pairs if item is not None})
+
+    @classmethod
+    def load(cls, path: PathLike) -> Prior:
+        """Read a prior from a JSON file. It is named after the file unless it has a name."""
+        with storage.loading(path, "prior"):
+            return cls.from_dict({"name": Path(path).name} | storage.load_json(path, "prior", FORMAT_VERSION))
+
+    def save(self, path: PathLike) -> None:
+        """Write the prior to a JSON file."""
+        storage.save_json(path, "prior", FORMAT_VERSION, self.to_dict())
+
+    @property
+    def source_prior(self) -> SourcePrior:
+        """The specific source's prior, as given or else as that of a random source of this population."""
+        if self.source is not None:
+            return self.source
+        between = typical_covariance(self.between_df, self.between_scale)
+        mean_cov = between / self.kappa if self.kappa else self.mean_cov
+        assert mean_cov is not None
+        return SourcePrior(
+            mean=self.mean,
+            mean_cov=between + mean_cov,
+            within_df=self.within_df,
+            within_scale=self.within_scale,
+        )
+
+    def aligned_with(self, data: Measurements) -> Prior:
+        """Put the features in the data's order, refusing a prior for other features or another scale."""
+        if self.transform is not None and self.transform != data.origin.transform:
+            raise InputError(
+                f"{self.name}: its field transform says that it describes {self.transform}, but "
+                f"{data.origin.name} was read as {data.origin.transform}. Use the same logs and ratios."
+            )
+        if self.features == data.features:
+            return self
+        order = fields.feature_order(self.features, data.features, self.name, data.origin.name)
+        source = self.source and replace(self.source, **_reordered(self.source, order))
+        return replace(self, **_reordered(self, order), features=data.features, source=source)
+
+
+def typical_covariance(df: float, scale: Array) -> Array:
+    """Give an inverse-Wishart's mean, or its scale where `df < p + 2` makes the mean huge or infinite."""
+    return scale / max(df - len(scale) - 1, 1)
+
+
+def as_prior(prior: Prior | PathLike | None) -> Prior | None:
+    """Accept a prior or the path of its file."""
+    return prior if prior is None or isinstance(prior, Prior) else Prior.load(prior)
+
+
+def _reordered(part: Prior | SourcePrior, order: Sequence[int]) -> dict[str, Any]:
+    arrays = {name: value for name, value in vars(part).items() if isinstance(value, np.ndarray)}
+    return {name: array[np.ix_(*[order] * array.ndim)] for name, array in arrays.items()}

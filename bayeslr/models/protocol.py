@@ -1,0 +1,65 @@
+"""What a model offers, so that estimators, intervals, validation and studies are written once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from bayeslr.data.measurements import Measurements
+from bayeslr.numerics.estimate import Estimate
+from bayeslr.types import Array, Problem, Proposition
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Likelihood(Protocol):
+    """A model together with its prior, its data and the items in question."""
+
+    @property
+    def problem(self) -> Problem:
+        """Whether Eq 13 and 15 ("common") or Eq 14 and 16 ("specific") apply."""
+
+    def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
+        """Draw the parameters given all the data: at least `draws` in all, over `chain` and `draw`.
+
+        Any cause to distrust the draws goes in `attrs["doubts"]`, one a line.
+        """
+
+    def log_lr(self, parameters: xr.Dataset) -> Array:
+        """Evaluate the natural log of the LR function (Eq 5, 6), with shape (chain, draw)."""
+
+    def log_moment(self, power: int, precision: float, rng: np.random.Generator) -> Estimate:
+        """Give the log of the mean of `LR ** power` over the posterior under M2, infinite if it diverges.
+
+        Power 1 is the Bayes factor, and power 2 gives Theorem 3's SD. The value must be right even
+        where the two posteriors do not overlap: a closed form, or `numerics.bridge.log_ratio_along`.
+        `precision` is the standard error to aim for, in natural logs.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class PairValues:
+    """log10 values and their standard errors, each with shape (controls, recovered)."""
+
+    log10_lr: Array
+    log10_mcse: Array
+
+
+class PairScorer(Protocol):
+    """A model fitted to a background once, for use on many pairs."""
+
+    def pairs(self, controls: Measurements, recovered: Measurements, rng: np.random.Generator) -> PairValues:
+        """Score every source of `controls` against every source of `recovered`.
+
+        It uses one core, releases the GIL for its heavy work, and may be called from several threads.
+        """
+
+
+class Model(PairScorer, Protocol):
+    """A Bayesian model, built as `Model(background, prior, problem, rng)`."""
+
+    def likelihood(self, control: Measurements, recovered: Measurements) -> Likelihood:
+        """Bind the model to two items."""

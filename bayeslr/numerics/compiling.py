@@ -1,0 +1,45 @@
+"""How kernels are compiled: cached on disk, free of the GIL, and announced the first time."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        _notice.cached = False  # Neither the package's folder nor the user's cache can be written.
+    return cast(Function, compiled)
+
+
+class _CompileNotice(event.Listener):
+    cached = True
+    shown = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.shown and started.data["dispatcher"].py_func.__module__.startswith("bayeslr"):
+            self.shown = True
+            later = "Later runs reuse them." if self.cached else "Set NUMBA_CACHE_DIR to keep them."
+            print(f"bayeslr is compiling its kernels. {later}", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+_notice = _CompileNotice()
+event.register("numba:compile", _notice)
