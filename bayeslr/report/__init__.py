@@ -1,0 +1,5 @@
+"""Plots and HTML reports, made from results alone."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
