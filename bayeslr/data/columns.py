@@ -1,0 +1,93 @@
+"""Telling features from the columns that count or group rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from bayeslr.data.table import Table, listed
+from bayeslr.types import Array, Indices
+
+_LEVEL = r"frag(?:ment)?s?|pieces?|shards?|particles?|subsample|specimen"
+_SERIAL = r"id|no|nr|num|number|index|idx|code"
+# These are never measurements, whatever they hold.
+_LABEL_NAME = re.compile(
+    rf"(?:{_LEVEL}|rep(?:licate|licaat|eat|etition)?s?|shot|spot|run|row|sample|item|source|pane|window|group|"
+    rf"batch|lot|case|class|label|name|date|level)(?: ?(?:{_SERIAL}|\d))?|(?:.* )?id|id .*|notes?|comments?|remarks?"
+)
+# These are counters if they hold whole numbers: I is also iodine, and an index may be refractive.
+_COUNTER_NAME = re.compile(
+    rf"[ij]|n|obs(?:ervation)?|meas(?:urement)?|tablet|scan|seq(?:uence)?|order|year|day|(?:.* )?(?:{_SERIAL})|"
+    r".*number|"
+)
+_FEWEST_ROWS_OF_A_PATTERN = 6
+
+
+def _words(column: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", column))).casefold()
+
+
+def measured_columns(table: Table, codes: Indices, taken: Collection[str | None]) -> list[str]:
+    """Give the columns that hold measurements, among those not `taken` for something else."""
+    named, patterned = [], []
+    for column in table.columns:
+        if column in taken or column in table.indexes or _LABEL_NAME.fullmatch(words := _words(column)):
+            continue
+        if table.holds_numbers(column):
+            values = table.whole_numbers(column)
+            if values is None or not _COUNTER_NAME.fullmatch(words):
+                named.append(column)
+                if values is not None and _counts_rows(values, codes):
+                    patterned.append(column)
+    return [column for column in named if column not in patterned] or named
+
+
+def _counts_rows(values: Array, codes: Indices) -> bool:
+    """Say whether whole numbers run 1, 2, 3 through the table, or afresh in nearly every source."""
+    if len(values) < _FEWEST_ROWS_OF_A_PATTERN or not 0 < np.ptp(values) < 2 * len(values):
+        return False
+    steps = np.diff(values)
+    if (steps > 0).all() or ((steps == 0) | (steps == 1)).all():
+        return True
+    first, distinct = values.min(), len(np.unique(values))
+    if first not in (0, 1):
+        return False
+    if distinct == len(values) == np.ptp(values) + 1:
+        return True
+    span = int(np.ptp(values)) + 1
+    sources, offsets = np.divmod(np.unique(codes * span + (values - first).astype(np.intp)), span)
+    kinds = np.bincount(sources)
+    complete = np.bincount(sources, offsets) == kinds * (kinds - 1) / 2
+    return bool(complete.mean() >= 0.9)
+
+
+def left_out_warnings(table: Table, columns: Sequence[str]) -> list[str]:
+    if not columns:
+        return []
+    return [f"{table.name}: not used as features: {listed(columns, 30)}. --features chooses the features."]
+
+
+def level_warnings(table: Table, codes: Indices, unused: Sequence[str]) -> list[str]:
+    """Warn of an unused column that divides sources into groups of several rows, as fragments do."""
+    levels = []
+    for column in unused:
+        if table.columns.count(column) > 1:
+            continue
+        groups, labels = table.labels(column, empty=True)
+        keys = codes * len(labels) + groups
+        sizes = np.unique(keys, return_counts=True)[1]
+        by_name = re.search(rf"\b(?:{_LEVEL})", _words(column)) is not None
+        divides = len(sizes) > codes.max() + 1 and "" not in labels
+        if (by_name and sizes.max() > 1) or (divides and 2 * sizes[sizes > 1].sum() >= table.n_rows):
+            # Shot numbers repeat within a source too, but a fragment's rows lie together.
+            levels.append((not by_name, np.count_nonzero(np.diff(keys)), column, len(sizes)))
+    if not levels:
+        return []
+    *_, column, count = min(levels)
+    return [
+        f"{table.name}: column {column!r} looks like a level within the sources: it puts {table.n_rows:,} rows "
+        f"in {count:,} group{'s' * (count > 1)}. Every row was counted as an independent replicate, which "
+        f"OVERSTATES THE EVIDENCE if they are repeated shots of one fragment. Average them with --fragment {column}."
+    ]

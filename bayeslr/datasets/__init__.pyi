@@ -1,0 +1,3 @@
+from .synthetic import GLASS as GLASS
+from .synthetic import SyntheticCase as SyntheticCase
+from .synthetic import synthetic_glass as synthetic_glass
