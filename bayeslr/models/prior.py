@@ -11,9 +11,11 @@ import numpy as np
 
 from bayeslr import storage
 from bayeslr.data.measurements import Measurements, Transform
+from bayeslr.display import Displayed, Section
 from bayeslr.errors import InputError
 from bayeslr.models import prior_fields as fields
-from bayeslr.types import Array, PathLike
+from bayeslr.models import prior_parts
+from bayeslr.types import Array, PathLike, Problem
 
 FORMAT_VERSION = 1
 
@@ -32,8 +34,8 @@ class SourcePrior:
     kappa: float | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Prior:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Prior(Displayed):
     """A normal-inverse-Wishart prior. An inverse-Wishart's mean is `scale / (df - p - 1)`, as in SciPy.
 
     Attributes
@@ -49,6 +51,12 @@ class Prior:
         The logs and ratios that the features are in, where that is recorded.
     name : str
         What results call this prior.
+    notes, warnings : tuple of str
+        How the prior was made, and what was noticed in its data.
+
+    See Also
+    --------
+    prior_from_data, prior_from_beliefs, prior_predictive
 
     Examples
     --------
@@ -69,6 +77,8 @@ class Prior:
     source: SourcePrior | None = None
     transform: Transform | None = None
     name: str = "given prior"
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         features = fields.feature_names(self.features)
@@ -76,7 +86,8 @@ class Prior:
         if self.source is not None:
             source = fields.checked(vars(self.source), len(features), ("within",), prefix="source.")
             checked["source"] = SourcePrior(**source)
-        vars(self).update(checked, features=features)
+        text = {field: fields.sentences(vars(self)[field], field) for field in ("notes", "warnings")}
+        vars(self).update(checked | text, features=features, name=str(self.name))
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Prior:
@@ -90,7 +101,10 @@ class Prior:
 
     def to_dict(self) -> dict[str, Any]:
         """Give the fields of the JSON file."""
-        return asdict(self, dict_factory=lambda pairs: {key: item for key, item in pairs if item is not None})
+        given = asdict(
+            self, dict_factory=lambda pairs: {key: item for key, item in pairs if item is not None}
+        )
+        return {key: item for key, item in given.items() if not isinstance(item, tuple) or item}
 
     @classmethod
     def load(cls, path: PathLike) -> Prior:
@@ -102,20 +116,36 @@ class Prior:
         """Write the prior to a JSON file."""
         storage.save_json(path, "prior", FORMAT_VERSION, self.to_dict())
 
-    @property
-    def source_prior(self) -> SourcePrior:
-        """The specific source's prior, as given or else as that of a random source of this population."""
-        if self.source is not None:
-            return self.source
-        between = typical_covariance(self.between_df, self.between_scale)
-        mean_cov = between / self.kappa if self.kappa else self.mean_cov
-        assert mean_cov is not None
-        return SourcePrior(
-            mean=self.mean,
-            mean_cov=between + mean_cov,
-            within_df=self.within_df,
-            within_scale=self.within_scale,
+    def sections(self) -> list[Section]:
+        from bayeslr.models.prior_display import describe
+
+        return describe(self)
+
+    def parts(self, problem: Problem) -> tuple[str, ...]:
+        """Name the parts of this prior that bear on a problem."""
+        has_source = problem == "specific" and self.source is not None
+        return prior_parts.POPULATION_PARTS + prior_parts.SOURCE_PARTS * has_source
+
+    def with_part(self, part: str, other: Prior) -> Prior:
+        """Take one part from another prior for the same features."""
+        values = other._in_order(self.features, self.name)._holder(part)
+        return self._with_fields(part, {field: getattr(values, field) for field in prior_parts.FIELDS[part]})
+
+    def strengthened(self, part: str, factor: float) -> Prior:
+        """Keep one part's centre, and make it worth `factor` times as many observations."""
+        factor = fields.positive(factor, "factor")
+        return self._with_fields(
+            part, prior_parts.strengthened_fields(vars(self._holder(part)), part, factor)
         )
+
+    def _holder(self, part: str) -> Prior | SourcePrior:
+        if part not in self.parts("specific"):
+            raise InputError(f"{self.name} has no part {part!r}, only: {', '.join(self.parts('specific'))}.")
+        return self.source if self.source and part in prior_parts.SOURCE_PARTS else self
+
+    def _with_fields(self, part: str, values: Mapping[str, Any]) -> Prior:
+        changed = replace(self._holder(part), **values)
+        return changed if isinstance(changed, Prior) else replace(self, source=changed)
 
     def aligned_with(self, data: Measurements) -> Prior:
         """Put the features in the data's order, refusing a prior for other features or another scale."""
@@ -124,11 +154,14 @@ class Prior:
                 f"{self.name}: its field transform says that it describes {self.transform}, but "
                 f"{data.origin.name} was read as {data.origin.transform}. Use the same logs and ratios."
             )
-        if self.features == data.features:
+        return self._in_order(data.features, data.origin.name)
+
+    def _in_order(self, features: tuple[str, ...], owner: str) -> Prior:
+        if self.features == features:
             return self
-        order = fields.feature_order(self.features, data.features, self.name, data.origin.name)
+        order = fields.feature_order(self.features, features, self.name, owner)
         source = self.source and replace(self.source, **_reordered(self.source, order))
-        return replace(self, **_reordered(self, order), features=data.features, source=source)
+        return replace(self, **_reordered(self, order), features=features, source=source)
 
 
 def typical_covariance(df: float, scale: Array) -> Array:

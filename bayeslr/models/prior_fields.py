@@ -90,6 +90,19 @@ def _above(value: Any, limit: float, field: str, reason: str = "") -> float:
     return number
 
 
+def positive(value: Any, name: str) -> float:
+    if not (isinstance(value, int | float | np.number) and 0 < value < np.inf):
+        raise InputError(f"{name} must be a number above 0; got {value!r}.")
+    return float(value)
+
+
+def sentences(value: Any, field: str) -> tuple[str, ...]:
+    lines = [value] if isinstance(value, str) else value
+    if not isinstance(lines, list | tuple) or not all(isinstance(line, str) for line in lines):
+        raise InputError(f"prior field {field} must be text, or a list of texts.")
+    return tuple(lines)
+
+
 def checked(part: Mapping[str, Any], size: int, levels: Sequence[str], prefix: str = "") -> dict[str, Any]:
     """Check a mean's prior, and the inverse-Wishart of each of `levels`."""
     values: dict[str, Any] = {"mean": numbers(part["mean"], (size,), f"{prefix}mean")}
