@@ -1,0 +1,1 @@
+"""The normal-inverse-Wishart two-level model."""

@@ -1,0 +1,137 @@
+"""The population's posterior, or a tempered form of it, with all the modes that hold any mass.
+
+A second mode arises when the data and the prior disagree: the population mean can follow the data,
+or stay with its prior while B grows to reach them. No chain crosses between such modes.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayeslr.errors import InputError
+from bayeslr.models.normal.basin import Basin, Draws, Mode
+from bayeslr.models.normal.density import COUNT, WEIGHT
+from bayeslr.models.normal.modes import find_modes
+from bayeslr.models.normal.terms import Density
+from bayeslr.numerics import lanes
+from bayeslr.numerics.bridge import bennett
+from bayeslr.types import Array
+
+NEGLIGIBLE_LOG_DENSITY = 15.0
+MAX_MODES = 3
+SAME_MODE = 0.25
+
+
+def _starts(density: Density) -> Array:
+    """Give a start for each lane: every way in which B or W could account for the sources' spread."""
+    counts, weights = np.abs(density.numbers[:, COUNT]), np.abs(density.numbers[:, WEIGHT])
+    mean = weights[2:] @ density.means[2:] / weights[2:].sum()
+    offsets, gap = density.means - mean, density.prior_mean - mean
+    spread = density.scatters[2:].sum(axis=0) + (weights * offsets.T) @ offsets
+    between, within = (density.scatters[1] + spread) / counts[1:].sum(), density.scatters[0] / counts[0]
+    betweens = (between, between + np.outer(gap, gap), density.scatters[1] / counts[1], between / 100)
+    withins = (within, within + spread / counts.sum(), within + between, within / 10)
+    return lanes.pack(np.array([[first, second] for first in betweens for second in withins]))
+
+
+def separation(covariances: Array, centre: Array) -> Array:
+    """Measure how unlike pairs (B, W) are: about the sum of their squared log ratios of variances."""
+    both_ways = np.linalg.solve(centre, covariances) + np.linalg.solve(covariances, centre)
+    return np.trace(both_ways, axis1=-2, axis2=-1).sum(axis=-1) - 4 * centre.shape[-1]
+
+
+def distinct_modes(density: Density) -> list[Mode]:
+    """Find the modes that may hold any mass, highest first."""
+    found = find_modes(density.in_lanes(), _starts(density), 1e-3)
+    heights = found.heights[0]
+    if not np.isfinite(heights.max()):
+        raise InputError(
+            "The items, the background and the prior are too many standard deviations apart to be "
+            "compared in floating point. Check that they are in the same units and on the same scale."
+        )
+    covariances = lanes.unpack(found.covariances, lanes.WIDTH)
+    left = np.flatnonzero(heights > heights.max() - NEGLIGIBLE_LOG_DENSITY)
+    modes = []
+    while len(left) and len(modes) < MAX_MODES:
+        best = left[heights[left].argmax()]
+        modes.append(Mode(*(array[0, ..., best] for array in found)))
+        left = left[(separation(covariances[left], covariances[best]) > SAME_MODE) & (left != best)]
+    return modes
+
+
+def _moved(covariances: Array, maps: Array) -> Array:
+    return maps @ covariances @ maps.mT
+
+
+class Posterior:
+    """A rung for `numerics.bridge`. Its draws lie along the axes of its highest mode."""
+
+    doubts = ()
+
+    def __init__(self, density: Density) -> None:
+        self.basins = [Basin(density, mode) for mode in distinct_modes(density)]
+        self.main = self.basins[0]
+        self._unmoved = np.array([np.eye(len(density.prior_mean))] * 2)
+
+    def _onto_main(self, basin: Basin) -> Array:
+        return self._unmoved @ self.main.to_axes @ basin.from_axes
+
+    def _belongs(self, covariances: Array, basin: Basin) -> Array:
+        """Tell which draws, along a basin's axes, are nearer to its mode than to any other."""
+        distances = []
+        for other in self.basins:
+            centre = np.array([np.diag(other.ratios), np.eye(len(other.ratios))])
+            distances.append(separation(covariances, _moved(centre, basin.to_axes @ other.from_axes)))
+        return np.argmin(distances, axis=0) == self.basins.index(basin)
+
+    def _crossing(self, draws: Draws, start: Basin, end: Basin) -> Array:
+        """Give the log ratios of a bridge between the parts of the density nearest to two modes."""
+        moved = _moved(draws.covariances, start.maps_onto(end))
+        heights = lanes.unpack(end.log_density(lanes.pack(moved), self._unmoved), len(moved))
+        return np.where(self._belongs(moved, end), heights - draws.heights, -np.inf)
+
+    def _mix(self, count: int, rng: np.random.Generator) -> Draws:
+        """Draw near each mode, weigh the modes by bridges, and pick from each in proportion."""
+        pools = {}
+        for basin in self.basins:
+            draws = Draws(*(lanes.unpack(array, count) for array in basin.draw(count, rng)))
+            inside = self._belongs(draws.covariances, basin)
+            if inside.mean() < 0.05:
+                # These chains roam freely, so the others do too, and need no help.
+                self.basins.remove(basin if basin is not self.main else self.basins[-1])
+                return self.draw(count, rng)
+            pools[basin] = Draws(draws.covariances[inside], draws.heights[inside])
+        log_weights = [0.0] + [
+            bennett(
+                self._crossing(pools[self.main], self.main, basin),
+                self._crossing(pools[basin], basin, self.main),
+            )[0]
+            for basin in self.basins[1:]
+        ]
+        picks = (log_weights + rng.gumbel(size=(count, len(pools)))).argmax(axis=1)
+        mixed = Draws(np.empty((count, *self._unmoved.shape)), np.empty(count))
+        for index, (basin, pool) in enumerate(pools.items()):
+            chosen = np.resize(rng.permutation(len(pool.heights)), (picks == index).sum())
+            mixed.covariances[picks == index] = _moved(pool.covariances[chosen], self._onto_main(basin))
+            mixed.heights[picks == index] = pool.heights[chosen]
+        return Draws(*map(lanes.pack, mixed))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draws:
+        whole_blocks = -(-count // lanes.WIDTH) * lanes.WIDTH
+        return self._mix(whole_blocks, rng) if len(self.basins) > 1 else self.main.draw(count, rng)
+
+    def log_ratio(self, other: Posterior, draws: Draws) -> Array:
+        maps = self.main.maps_onto(other.main)
+        return (other.main.log_density(draws.covariances, maps) - draws.heights).T
+
+    def parameters(
+        self, count: int, centre: Array, to_units: Array, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Draw mu, B and W over (chain, draw), for the features `centre + to_units @ x`."""
+        covariances, matrix = self.draw(count, rng).covariances, to_units @ self.main.from_axes
+        length, _, size, _, chains = covariances.shape
+        means = rng.standard_normal((length, size, chains))
+        self.main.log_density(covariances, self._unmoved, means)
+        moved = matrix @ (matrix @ covariances).reshape(length, 2, size, -1)
+        between, within = moved.reshape(covariances.shape).transpose(1, 4, 0, 2, 3)
+        return {"mu": centre + np.moveaxis(matrix @ means, -1, 0), "B": between, "W": within}
