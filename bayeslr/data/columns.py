@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -14,13 +15,13 @@ _LEVEL = r"frag(?:ment)?s?|pieces?|shards?|particles?|subsample|specimen"
 _SERIAL = r"id|no|nr|num|number|index|idx|code"
 # These are never measurements, whatever they hold.
 _LABEL_NAME = re.compile(
-    rf"(?:{_LEVEL}|rep(?:licate|licaat|eat|etition)?s?|shot|spot|run|row|sample|item|source|pane|window|group|"
-    rf"batch|lot|case|class|label|name|date|level)(?: ?(?:{_SERIAL}|\d))?|(?:.* )?id|id .*|notes?|comments?|remarks?"
+    rf"(?:{_LEVEL}|rep(?:licate|eat|etition)?s?|shot|run|row|sample|item|source|pane|batch|lot|case|label|name)"
+    rf"(?: ?(?:{_SERIAL}))?|(?:.* )?id|id .*|date|notes?|comments?|remarks?"
 )
 # These are counters if they hold whole numbers: I is also iodine, and an index may be refractive.
 _COUNTER_NAME = re.compile(
-    rf"[ij]|n|obs(?:ervation)?|meas(?:urement)?|tablet|scan|seq(?:uence)?|order|year|day|(?:.* )?(?:{_SERIAL})|"
-    r".*number|"
+    r"[ijn]|obs(?:ervation)?|meas(?:urement)?|tablet|spot|scan|seq(?:uence)?|order|year|day|window|group|class|"
+    rf"level|(?:.* )?(?:{_SERIAL})|.*number|"
 )
 _FEWEST_ROWS_OF_A_PATTERN = 6
 
@@ -48,19 +49,15 @@ def _counts_rows(values: Array, codes: Indices) -> bool:
     """Say whether whole numbers run 1, 2, 3 through the table, or afresh in nearly every source."""
     if len(values) < _FEWEST_ROWS_OF_A_PATTERN or not 0 < np.ptp(values) < 2 * len(values):
         return False
-    steps = np.diff(values)
-    if (steps > 0).all() or ((steps == 0) | (steps == 1)).all():
+    first, span, steps = values.min(), int(np.ptp(values)) + 1, np.diff(values)
+    if (steps > 0).all() or (first in (0, 1) and ((steps == 0) | (steps == 1)).all()):
         return True
-    first, distinct = values.min(), len(np.unique(values))
-    if first not in (0, 1):
-        return False
-    if distinct == len(values) == np.ptp(values) + 1:
+    if len(values) == span == len(np.unique(values)):
         return True
-    span = int(np.ptp(values)) + 1
     sources, offsets = np.divmod(np.unique(codes * span + (values - first).astype(np.intp)), span)
     kinds = np.bincount(sources)
-    complete = np.bincount(sources, offsets) == kinds * (kinds - 1) / 2
-    return bool(complete.mean() >= 0.9)
+    from_first = np.bincount(sources, offsets) == kinds * (kinds - 1) / 2
+    return bool(from_first.mean() >= 0.9 and 2 * np.sum(kinds > 1) > np.sum(np.bincount(codes) > 1))
 
 
 def left_out_warnings(table: Table, columns: Sequence[str]) -> list[str]:
@@ -87,7 +84,8 @@ def level_warnings(table: Table, codes: Indices, unused: Sequence[str]) -> list[
         return []
     *_, column, count = min(levels)
     return [
-        f"{table.name}: column {column!r} looks like a level within the sources: it puts {table.n_rows:,} rows "
-        f"in {count:,} group{'s' * (count > 1)}. Every row was counted as an independent replicate, which "
-        f"OVERSTATES THE EVIDENCE if they are repeated shots of one fragment. Average them with --fragment {column}."
+        f"{table.name}: column {column!r} looks like a level within the sources: it puts {table.n_rows:,} "
+        f"rows in {count:,} group{'s' * (count > 1)}. Every row was counted as an independent replicate, "
+        "which OVERSTATES THE EVIDENCE if they are repeated shots of one fragment. Average them with "
+        f"--fragment {shlex.quote(column)}."
     ]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslr.data import limits
-from bayeslr.data.table import JOINT, Cells, Table, as_text, find_name, tidy
+from bayeslr.data.table import JOINT, Cells, Table, as_text, find_name, heading
 from bayeslr.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ def from_memory(data: Any, name: str, source: str | None = None) -> Table:
             raise InputError(f"{name}: its columns do not make a table ({error}).") from error
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            f"{name}: give a path, a pandas DataFrame, an xarray object or an array, not {type(data).__name__}."
+            f"{name}: give a path, a pandas DataFrame, an xarray object or an array, not "
+            f"{type(data).__name__}."
         )
     return _from_frame(data, name)
 
@@ -50,6 +51,8 @@ def as_cells(column: Any) -> Cells:
     """Keep numbers as they are, and turn anything else into text, with missing values empty."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return np.asarray(column)
+    if column.dtype.kind == "f":
+        return column.to_numpy(float, na_value=np.nan)
     import pandas as pd
 
     values = np.asarray(column, dtype=object)
@@ -57,10 +60,10 @@ def as_cells(column: Any) -> Cells:
 
 
 def _from_frame(frame: pd.DataFrame, name: str) -> Table:
-    limits.check_shape(*frame.shape, name)
+    limits.check_shape(len(frame), len(frame.columns), name)
     index = frame.index
-    columns = [" ".join(tidy(str(title)).split()) for title in frame.columns.tolist()]
-    cells = [as_cells(column.array if column.dtype.kind == "O" else column) for _, column in frame.items()]
+    columns = [heading(str(title)) for title in frame.columns.tolist()]
+    cells = [as_cells(column) for _, column in frame.items()]
     indexes = {title for title in columns if not title or title.startswith("Unnamed: ")}
     for level, title in enumerate(index.names):
         if title is not None and str(title) not in columns:
@@ -89,7 +92,7 @@ def _from_array(data: Any, name: str) -> Table:
     n_rows = math.prod(lengths)
     limits.check_shape(n_rows, width, name)
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     columns = tuple(f"x{position + 1}" for position in range(width))
     cells = [as_cells(column) for column in np.asarray(array).reshape(n_rows, width).T]
     if array.ndim < 3:

@@ -28,6 +28,11 @@ class Layout(NamedTuple):
     numbers: list[str]
     fits: bool
 
+    @property
+    def last_named(self) -> int:
+        """The last column that every row must reach. Any after it come from trailing separators."""
+        return max(_filled(self.names or []), default=self.width - 1)
+
 
 def split(lines: Iterable[str], separator: str) -> Reader:
     if separator == " ":

@@ -58,22 +58,27 @@ class Pick:
         label = tidy(as_text(self.source))
         if label not in data.labels:
             if self.parts is None and ":" in label:
-                return Pick(*label.rsplit(":", 1), table=self.table).rows_in(data, fragments)
+                source, parts = label.rsplit(":", 1)
+                return Pick(source, parts, self.table).rows_in(data, fragments)
             neither = "neither a file nor" if self.table is None else "not"
             raise InputError(
-                f"{label!r} is {neither} a source in {data.origin.name}, whose sources are {listed(data.labels)}."
+                f"{label!r} is {neither} a source in {data.origin.name}, whose sources are "
+                f"{listed(data.labels)}."
             )
         rows = np.flatnonzero(data.codes == data.labels.index(label))
         if self.parts is None:
             return rows
         kind = "row" if fragments is None else "fragment"
-        row_of = {str(n) if fragments is None else fragments[row]: row for n, row in enumerate(rows, 1)}
+        row_of = {
+            str(n) if fragments is None else fragments[row]: row for n, row in enumerate(rows.tolist(), 1)
+        }
         chosen = []
         for term in self._terms() or [""]:
             found = [term] if term in row_of else _in_range(term, list(row_of))
             if not found:
                 raise InputError(
-                    f"{data.origin.name}: source {label!r} has no {kind} {term!r}. It has {listed(row_of, 30)}."
+                    f"{data.origin.name}: source {label!r} has no {kind} {term!r}. "
+                    f"It has {listed(row_of, 30)}."
                 )
             chosen += [row_of[part] for part in found]
         return np.unique(chosen)

@@ -21,11 +21,15 @@ Source: TypeAlias = str | ArrayLike | None
 
 
 class Prepared(NamedTuple):
-    """Measurements, each row's fragment if they were averaged, and the columns that the table had."""
+    """Measurements, each row's fragment if they were averaged, and the columns that the table had.
+
+    `array_columns` are the names that its columns were given, if it was an array.
+    """
 
     data: Measurements
     fragments: list[str] | None = None
     columns: tuple[str, ...] = ()
+    array_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,8 @@ class Recipe:
         The features are a prior's, and keep the table's order.
     expected : tuple of str, optional
         Columns that may be left out without saying so. None stands for all.
+    array_columns : tuple of str, optional
+        What an array's columns are, where a background has settled that.
     """
 
     source: Source
@@ -48,12 +54,15 @@ class Recipe:
     fragment: str | None
     from_prior: bool = False
     expected: tuple[str, ...] | None = ()
+    array_columns: tuple[str, ...] | None = None
 
 
 def prepare(table: Table, recipe: Recipe, *, item: str | None = None) -> Prepared:
     """Prepare a table of labelled sources or, if `item` gives its role, of one source."""
+    array_columns: tuple[str, ...] = ()
     if not table.has_header:
         table = _with_names(table, recipe)
+        array_columns = tuple(column for column in table.columns if column not in table.indexes)
     source, codes, labels = _sources(table, recipe.source, item)
     fragment = table.require(recipe.fragment) if recipe.fragment else None
     if fragment and fragment == source:
@@ -90,7 +99,7 @@ def prepare(table: Table, recipe: Recipe, *, item: str | None = None) -> Prepare
     origin = Origin(table.name, table.sha256, recipe.transform, recipe.fragment)
     data = Measurements(values, codes, labels, tuple(features.values()), origin, tuple(warnings))
     data, fragments = _fragment_means(data, *table.labels(fragment)) if fragment else (data, None)
-    return Prepared(data, fragments, table.columns)
+    return Prepared(data, fragments, table.columns, array_columns)
 
 
 def _with_names(table: Table, recipe: Recipe) -> Table:
@@ -98,8 +107,9 @@ def _with_names(table: Table, recipe: Recipe) -> Table:
     if table.sha256:
         raise InputError(f"{table.name}: it has no header row. Columns match by name, so add one.")
     positional = [column for column in table.columns if column not in table.indexes]
-    wanted = recipe.features
-    if wanted is None or (set(wanted) < set(positional) and recipe.expected is None):
+    wanted = recipe.array_columns or recipe.features
+    choosing = not (recipe.from_prior or recipe.array_columns)
+    if wanted is None or (choosing and set(wanted) <= set(positional)):
         return table
     if len(positional) == 1 < len(wanted) == table.n_rows and not table.indexes:
         cells = list(table.numbers(positional))
@@ -110,8 +120,6 @@ def _with_names(table: Table, recipe: Recipe) -> Table:
             f"{table.name}: the array has {table.n_rows:,} rows and {len(positional):,} columns, but {whose} "
             f"{listed(wanted)}. It needs one column for each, in that order."
         )
-    if set(wanted) == set(positional) and recipe.expected is None:
-        return table
     names = dict(zip(positional, wanted, strict=True))
     return replace(table, columns=tuple(names.get(name, name) for name in table.columns), has_header=True)
 
@@ -121,7 +129,7 @@ def _sources(table: Table, source: Source, item: str | None) -> tuple[str | None
     if source is not None and not isinstance(source, str):
         return table.source or table.find(str(getattr(source, "name", ""))), *_given_labels(table, source)
     column = table.find(source) if source else None
-    if column is None and (table.source and (source is None or table.source == "source" or item)):
+    if column is None and (source is None or table.source == "source" or item):
         column = table.source
     if column is None and item:
         return None, np.zeros(table.n_rows, np.intp), (item,)
@@ -151,7 +159,7 @@ def _given_labels(table: Table, source: ArrayLike) -> tuple[Indices, tuple[str, 
             f"{table.name}: `source` must be a column's name or one label for each of its {table.n_rows:,} "
             f"rows, but it has shape {given.shape}."
         )
-    return replace(table, columns=("source",), cells=[as_cells(given)]).labels("source")
+    return replace(table, columns=("source",), cells=[as_cells(given)], as_written=None).labels("source")
 
 
 def _named_features(

@@ -139,24 +139,28 @@ def read_matched(
     first = _opened(background, "background", source, options)
     picks = {role: as_pick(other) if items else None for role, other in others.items()}
     tables: dict[str, Table | Measurements] = {}
-    for role, pick in picks.items():
-        given = others[role] if pick is None else background if pick.table is None else pick.table
-        assert not isinstance(given, Pick)
-        table = first if pick and given is background else _opened(given, role, source, options)
-        tables[role] = first if pick and _same_file(table, first) else table
+    picked_from = {_identity(background): first}
+    for role, other in others.items():
+        if pick := picks[role]:
+            given = background if pick.table is None else pick.table
+            if _identity(given) not in picked_from:
+                picked_from[_identity(given)] = _opened(given, role, source, options)
+            tables[role] = picked_from[_identity(given)]
+        else:
+            tables[role] = _opened(other, role, source, options)
     if isinstance(first, Table) and not first.has_header and recipe.features is None:
         recipe = replace(recipe, features=_borrowed_names(first, tables.values(), recipe))
 
     whole = _prepared(first, recipe)
     recipe = _matching(recipe, whole)
-    read, places = [], []
+    read, places, holders = [], [], {first: whole}
     for role, pick in picks.items():
         table = tables[role]
         if pick is None:
             _refuse_if_also_a_source(others[role], whole.data)
             read.append(_prepared(table, recipe, role if items else None).data)
         else:
-            holder = whole if table is first else _prepared(table, recipe)
+            holder = holders[table] = holders.get(table) or _prepared(table, recipe)
             rows = pick.rows_in(holder.data, holder.fragments)
             read.append(_picked(holder.data, rows, pick))
             places.append((role, pick, table, rows))
@@ -177,13 +181,9 @@ def read_item(
     """Read one item with the features of `like`. It may be named in a table of its own, as `FILE@SOURCE`."""
     recipe = replace(_matching(_recipe(source, None, options), Prepared(like)), expected=None)
     pick = as_pick(item)
-    given = item if pick is None or pick.table is None else pick.table
-    if isinstance(given, Pick):
-        raise InputError(f"The {role} item {given} needs the table that it is in.")
-    table = _opened(given, role, source, options)
     if pick is None or pick.table is None:
-        return _beside(_prepared(table, recipe, role).data, like)
-    holder = _prepared(table, recipe)
+        return _beside(_prepared(_opened(item, role, source, options), recipe, role).data, like)
+    holder = _prepared(_opened(pick.table, role, source, options), recipe)
     return _beside(_picked(holder.data, pick.rows_in(holder.data, holder.fragments), pick), like)
 
 
@@ -205,15 +205,22 @@ def _recipe(source: Source, default_features: Sequence[str] | None, options: Rea
 
 
 def _matching(recipe: Recipe, background: Prepared) -> Recipe:
-    """Give the recipe for the tables that go with a background. An array of labels was the background's own."""
+    """Give the recipe for the tables beside a background. An array of labels was the background's own."""
     source = recipe.source if isinstance(recipe.source, str | None) else getattr(recipe.source, "name", None)
     expected = None if recipe.expected is None else background.columns
     return replace(
-        recipe, source=source, features=background.data.features, from_prior=False, expected=expected
+        recipe,
+        source=source,
+        features=background.data.features,
+        from_prior=False,
+        expected=expected,
+        array_columns=background.array_columns or background.data.features,
     )
 
 
-def _opened(data: Data, role: str, source: Source, options: ReadOptions) -> Table | Measurements:
+def _opened(data: Item, role: str, source: Source, options: ReadOptions) -> Table | Measurements:
+    if isinstance(data, Pick):
+        raise InputError(f"{role}: here the source {data} cannot be named alone. Give a table of its rows.")
     if isinstance(data, Measurements):
         return data
     column = source if isinstance(source, str) else None
@@ -252,16 +259,14 @@ def _borrowed_names(
     return None
 
 
-def _same_file(one: Table | Measurements, other: Table | Measurements) -> bool:
-    if isinstance(one, Table) and isinstance(other, Table) and one.sha256:
-        return one.sha256 == other.sha256
-    return one is other
+def _identity(data: Data) -> str | int:
+    return os.path.realpath(data) if isinstance(data, str | os.PathLike) else id(data)
 
 
 def _refuse_if_also_a_source(item: Item, background: Measurements) -> None:
     if isinstance(item, str) and item in background.labels:
         raise InputError(
-            f"{item!r} is both a file and a source in {background.origin.name}. Write {os.curdir}{os.sep}{item} "
+            f"{item!r} is both a file and a source in {background.origin.name}. Write ./{item} "
             f"for the file, or {background.origin.name}@{item} for the source."
         )
 
@@ -275,11 +280,12 @@ def _refuse_overlap(places: Sequence[tuple[str, Pick, Table | Measurements, Indi
         return
     _, recovered, its_table, its_rows = places[-1]
     for role, pick, table, rows in places[:-1]:
-        if _same_file(table, its_table) and np.intersect1d(rows, its_rows).size:
+        if table is its_table and np.intersect1d(rows, its_rows).size:
             label = str(pick).rsplit(":", 1)[0]
             raise InputError(
-                f"The {role} item ({pick}) and the {last} item ({recovered}) share measurements, which would be "
-                f"compared with themselves. Give each its own rows or fragments, as in {label}:1-2 and {label}:3."
+                f"The {role} item ({pick}) and the {last} item ({recovered}) share measurements, which "
+                "would be compared with themselves. Give each its own rows or fragments, as in "
+                f"{label}:1-2 and {label}:3."
             )
 
 

@@ -64,7 +64,8 @@ def shared_row_warnings(data: Measurements, other: Measurements) -> list[str]:
     return [
         f"{data.origin.name}: {shared:,} of its {len(data.values):,} rows are duplicates of rows in "
         f"{other.origin.name}. A measurement that is used twice is not independent evidence, and the result "
-        "is then not valid. Remove one copy, or name the item by its source, which takes it out of the background."
+        "is then not valid. Remove one copy, or name the item by its source, which takes it out of the "
+        "background."
     ]
 
 
@@ -80,10 +81,11 @@ def label_warnings(name: str, labels: tuple[str, ...]) -> list[str]:
     """Warn of labels that are probably one source typed in two ways."""
     seen: dict[str, str] = {}
     for label in labels:
-        twin = seen.setdefault(label.lower() if label.isascii() else folded(label), label)
+        twin = seen.setdefault(folded(label), label)
         if twin != label:
             return [
-                f"{name}: {twin!r} and {label!r} differ only in letter case, and were taken as two sources."
+                f"{name}: {twin!r} and {label!r} differ only in letter case or spacing, but were taken as "
+                "two sources."
             ]
     return []
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from itertools import count
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,9 +21,14 @@ JOINT = "\0"
 Cells: TypeAlias = str | np.ndarray
 
 NUMBER = r"[-+\u2212]?(?:\d+(?:[.,]\d+)?|\d+\.|[.,]\d+)(?:[eE][-+]?\d+)?"
-# Also what was meant as a number: below a limit, with thousands marked, or with its unit.
 _MEANT_AS_NUMBER = re.compile(
-    rf"\0\s*(?:{NUMBER}(?:\s*(?:%|pp[mb]|[mµu]?[gm]))?|<[^>\0]+|-?\d{{1,3}}(?:[.,'\s]\d{{3}})+(?:[.,]\d+)?)\s*\0"
+    rf"""\0\s*(?:
+        {NUMBER}(?:\s*(?:%|pp[mb]|[mµu]?[gm]))? | \({NUMBER}\) | \d+-  # plain, with a unit, or as in accounts
+        | [<>≤≥][^<>\0]+                                               # past a limit of detection
+        | -?\d{{1,3}}(?:[.,'\s]\d{{3}})+(?:[.,]\d+)?                   # with its thousands marked
+        | [-~]?\d+[.,]\d+(?:-|\s*[*±%(][^\0]*|\s[^\0]{{1,8}})          # with a mark, an error or any unit
+    )\s*\0""",
+    re.VERBOSE,
 )
 _SUMMARY_WORD = re.compile(
     r"\0\s*((?:sub|grand )?totals?|sum|mean|average|avg|median|st(?:d\.? ?)?dev|%? ?rsd):?\s*(?=\0)", re.I
@@ -31,6 +38,11 @@ _SUMMARY_WORD = re.compile(
 def tidy(text: str) -> str:
     """Drop outer spaces, and spell each accent one way."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def heading(text: str) -> str:
+    """Give a column's name, with any line break or run of spaces as one space."""
+    return " ".join(tidy(text).split())
 
 
 def folded(name: str) -> str:
@@ -58,6 +70,11 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
     return matches.pop() if len(matches) == 1 else None
 
 
+def _factorised(cells: Iterable[Any]) -> tuple[Indices, tuple[Any, ...]]:
+    code_of: dict[Any, int] = defaultdict(count().__next__)
+    return np.fromiter(map(code_of.__getitem__, cells), np.intp), tuple(code_of)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Named columns of cells, as `read_table` gives them.
@@ -76,6 +93,8 @@ class Table:
         Columns that only identify rows: unnamed ones, a frame's index and an array's coordinates.
     source : str, optional
         The column made from the first axis of an array of sources x replicates x features.
+    as_written : callable, optional
+        Gives the table as text, where some columns of a file were parsed as numbers in advance.
     """
 
     name: str
@@ -89,6 +108,7 @@ class Table:
     indexes: frozenset[str] = frozenset()
     source: str | None = None
     warnings: tuple[str, ...] = ()
+    as_written: Callable[[], Table] | None = None
 
     def __post_init__(self) -> None:
         if not self.n_rows or not self.columns:
@@ -132,22 +152,20 @@ class Table:
     def labels(self, column: str, *, empty: bool = False) -> tuple[Indices, tuple[str, ...]]:
         """Give each row's position among the column's distinct labels, and those in order of appearance."""
         cells = self._cells(column)
-        raw = cells.split(JOINT) if isinstance(cells, str) else cells.tolist()
-        labels: dict[str, int] = {}
-        code_of = {
-            cell: labels.setdefault(tidy(as_text(cell)) if cell == cell else "", len(labels))
-            for cell in dict.fromkeys(raw)
-        }
-        codes = np.fromiter(map(code_of.__getitem__, raw), np.intp, self.n_rows)
+        if isinstance(cells, str):
+            codes, labels = _factorised(map(str.strip, unicodedata.normalize("NFC", cells).split(JOINT)))
+        elif self.as_written:
+            return self.as_written().labels(column, empty=empty)
+        else:
+            codes, values = _factorised(np.where(np.isnan(cells), "", cells.astype(object)).tolist())
+            labels = tuple(map(as_text, values))
         if "" in labels and not empty:
             hint = (
                 "" if self.sha256 else " (pandas reads the label NA as missing unless keep_default_na=False)"
             )
-            row = int(np.argmax(codes == labels[""]))
-            raise InputError(
-                f"{self.where(row, column)}: the cell is empty{hint}. Every row needs its label."
-            )
-        return codes, tuple(labels)
+            row = int(np.argmax(codes == labels.index("")))
+            raise self._fault(row, column, f"the cell is empty{hint}. Every row needs its label.")
+        return codes, labels
 
     def text(self, column: str) -> list[str]:
         """Give each row's label."""
@@ -175,7 +193,7 @@ class Table:
         return values if np.isfinite(values).all() and (values == np.rint(values)).all() else None
 
     def numbers(self, columns: Sequence[str], *, infinite: bool = False) -> Array:
-        """Give a new array of shape (rows, columns). Every cell must be a number, and finite unless allowed."""
+        """Give a new array, rows x columns. Every cell must be a number, and finite unless allowed."""
         values = np.empty((self.n_rows, len(columns)))
         for position, column in enumerate(columns):
             cells = self._cells(column)
@@ -193,7 +211,8 @@ class Table:
     def refuse_summary_rows(self) -> None:
         """Refuse rows of totals or means, which would otherwise pass for measurements."""
         for column, cells in zip(self.columns, self.cells, strict=True):
-            if not isinstance(cells, str) or not any(vowel in cells for vowel in "aAuUdD"):
+            # Each of those words has one of these letters, and no number does.
+            if not isinstance(cells, str) or not any(letter in cells for letter in "aAuUdD"):
                 continue
             padded = f"\0{cells}\0"
             found = list(_SUMMARY_WORD.finditer(padded))
@@ -212,12 +231,16 @@ class Table:
             raise ValueError(cells[:20])
         return np.array(cells.replace(self.decimal, ".").replace("\u2212", "-").split(JOINT), dtype=float)
 
+    def _fault(self, row: int, column: str, fault: str) -> InputError:
+        hint = " If this row gives units or a second header, remove it." if self.sha256 and not row else ""
+        return InputError(f"{self.where(row, column)}: {fault}{hint}")
+
     def _first_fault(self, column: str) -> InputError:
         for row, cell in enumerate(str(self._cells(column)).split(JOINT)):
             try:
                 self._parse(cell)
             except ValueError:
-                return InputError(f"{self.where(row, column)}: {self._explain(cell.strip())}")
+                return self._fault(row, column, self._explain(cell.strip()))
         raise AssertionError("a column failed to parse, but none of its cells did")
 
     def _explain(self, cell: str) -> str:
@@ -228,10 +251,13 @@ class Table:
         if self.decimal == "." and re.fullmatch(NUMBER, cell):
             return (
                 f"the comma in {cell!r} could mark decimals or thousands. If the file has decimal commas "
-                "throughout, give --decimal ','. Otherwise save it with one decimal mark and no thousands marks."
+                "throughout, give --decimal ','. Otherwise save it with one decimal mark and no thousands "
+                "marks."
             )
-        mark = "comma" if self.decimal == "," else "point"
-        return f"{cell[:60]!r} is not a plain number with a decimal {mark}. Save it with no thousands marks."
+        return (
+            f"{cell[:60]!r} is not a plain number, with {self.decimal!r} for decimals as in the rest of the "
+            "table. Save it with one decimal mark and no thousands marks."
+        )
 
 
 _REMEDY = "Correct it, remove the row, or leave the column out."
