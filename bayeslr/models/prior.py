@@ -53,6 +53,8 @@ class Prior(Displayed):
         What results call this prior.
     notes, warnings : tuple of str
         How the prior was made, and what was noticed in its data.
+    made_from : str, optional
+        The SHA-256 of those data, so that using them again as the background is noticed.
 
     See Also
     --------
@@ -79,6 +81,7 @@ class Prior(Displayed):
     name: str = "given prior"
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    made_from: str | None = None
 
     def __post_init__(self) -> None:
         features = fields.feature_names(self.features)

@@ -33,7 +33,7 @@ def known(content: Any, kind: type, prefix: str = "") -> dict[str, Any]:
 
 
 def feature_names(features: Any) -> tuple[str, ...]:
-    if isinstance(features, str) or not np.iterable(features) or not len(features):
+    if isinstance(features, str) or not np.iterable(features) or not list(features):
         raise InputError("prior field features must be a list of column names.")
     names = tuple(map(str, features))
     if len(set(names)) < len(names):

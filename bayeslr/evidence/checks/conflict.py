@@ -70,7 +70,7 @@ def _source_means_belief(summary: Summary, prior: Prior, within: Belief) -> tupl
     # Unequal replicate counts make the scatter of the means more variable, as a vaguer W would.
     unevenness = shares @ (1 / summary.replicates / noise - 1) ** 2 / summary.n_sources
     noise_df = size - 1 + 1 / (1 / (within.df - size + 1) + unevenness)
-    df = min(prior.between_df, noise_df)
+    df = min(prior.between_df, float(noise_df))
     expected = typical_covariance(prior.between_df, prior.between_scale) + noise * within.centre
     return Belief(df, df * (prior.between_scale / prior.between_df + noise * within.centre)), expected
 

@@ -43,13 +43,14 @@ def _new_mean_belief(summary: Summary, replicates: int) -> Belief | None:
     if df <= size or not has_full_rank(scatter):
         return None
     shares, noises = summary.sources / summary.n_sources, 1 / summary.replicates
-    extra = max(1 / replicates - shares @ noises, 0)
+    noise = float(shares @ noises)
+    extra = max(1 / replicates - noise, 0)
     if not summary.within_df:
         return Belief(df, scatter)
     covariance, within = scatter / df, summary.within_scatter / summary.within_df
     # Satterthwaite's degrees of freedom, in the direction where W matters most.
-    noisiest = min(Belief(1, covariance).roots(within, size).max(initial=0), 1 / (shares @ noises))
-    unevenness = noisiest**2 * (shares @ (noises - shares @ noises) ** 2)
+    noisiest = min(float(Belief(1, covariance).roots(within, size).max(initial=0)), 1 / noise)
+    unevenness = noisiest**2 * float(shares @ (noises - noise) ** 2)
     added = noisiest * extra
     effective = (1 + added) ** 2 / ((1 + unevenness) / df + added**2 / summary.within_df)
     df = max(min(df, effective), size)

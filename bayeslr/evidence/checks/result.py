@@ -38,7 +38,7 @@ class Check:
 
     @property
     def failed(self) -> bool:
-        return self.p_value is not None and self.p_value < LEVEL
+        return self.p_value is not None and bool(self.p_value < LEVEL)
 
     @property
     def label(self) -> str:
@@ -56,6 +56,7 @@ class Checks(Displayed):
     """The checks of one comparison or fit. `checks["heavy tails"]` gives one by its name."""
 
     checks: tuple[Check, ...]
+    notices: tuple[str, ...] = ()  # Warnings that need no test.
 
     def __getitem__(self, name: str) -> Check:
         return {check.name: check for check in self.checks}[name]
@@ -78,7 +79,7 @@ class Checks(Displayed):
         findings: dict[tuple[str, str], list[str]] = {}
         for check in self.failed:
             findings.setdefault((check.kind, check.meaning), []).append(f"{check.name} ({check.finding})")
-        return tuple(
+        return self.notices + tuple(
             f"Prior-data conflict in the {' and the '.join(found)}. {meaning}"
             if kind == "prior"
             else f"Model check{'s' * (len(found) > 1)} failed: {'; '.join(found)}. {meaning}"
@@ -105,9 +106,10 @@ class Checks(Displayed):
         return [self.table(), *warning_sections(self.warnings)]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"level": LEVEL, "tests": [asdict(check) | {"failed": check.failed} for check in self.checks]}
+        tests = [asdict(check) | {"failed": check.failed} for check in self.checks]
+        return {"level": LEVEL, "tests": tests, "notices": list(self.notices)}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Checks:
         fields = ({key: item for key, item in test.items() if key != "failed"} for test in content["tests"])
-        return cls(tuple(Check(**test) for test in fields))
+        return cls(tuple(Check(**test) for test in fields), tuple(content["notices"]))

@@ -8,6 +8,11 @@ from bayeslr.evidence.checks.result import Checks
 from bayeslr.models.prior import Prior
 from bayeslr.types import Problem
 
+_REUSED = (
+    "The prior was made from the same data as the background, which therefore count twice. "
+    "Make it from separate data, or use the default prior."
+)
+
 
 def run_checks(
     case: Case | Measurements, prior: Prior | None, problem: Problem = "common", *, model: str = "normal"
@@ -47,4 +52,5 @@ def run_checks(
         checks.append(items.outside_check(case, source))
         if model == "normal":
             checks.append(items.spread_check(case, source))
-    return Checks(tuple(checks))
+    reused = prior is not None and prior.made_from is not None and prior.made_from == background.origin.sha256
+    return Checks(tuple(checks), (_REUSED,) * reused)

@@ -76,7 +76,11 @@ class Leverages:
         share, (a, b) = self.values[position], self.shapes
         distinct = len(self.values) - (self.counts == 2).sum()  # A pair's residuals mirror each other.
         distance = math.sqrt((self.df - 1) * share / max(1 - share, 1e-16))
-        return int(self.rows[position]), distance, min(distinct * float(special.betainc(b, a, 1 - share)), 1)
+        return (
+            int(self.rows[position]),
+            distance,
+            min(int(distinct) * float(special.betainc(b, a, 1 - share)), 1),
+        )
 
     def kurtosis(self) -> tuple[float, float]:
         """Give Mardia's kurtosis as a multiple of its normal value, and its upper p-value.
@@ -98,7 +102,7 @@ class Leverages:
         pairs = dfs @ linked + apart * (self.df**2 - dfs @ dfs)
         skewness = third / variance**1.5 * (dfs @ linked**2) / (dfs @ linked) ** 1.5
         ratio = self.weights @ self.values**2 / self.df / (m2 + (self.size / self.df) ** 2)
-        return float(ratio), _skewed_tail(total / math.sqrt(variance * pairs), skewness)
+        return float(ratio), _skewed_tail(float(total) / math.sqrt(variance * pairs), skewness)
 
     def spreads(self) -> tuple[Indices, Array, float | None]:
         """Give the groups with replicates, their SDs as multiples of the pooled one, and a p-value.
