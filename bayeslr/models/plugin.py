@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.data.summary import Summary
@@ -51,7 +52,7 @@ class Plugin(ABC):
         own = self._source_covariances(controls)[1]
         rough = own & (controls.counts - 1 < _AMPLE_DF * len(controls.features))
 
-        def whom(chosen: Array) -> str:
+        def whom(chosen: NDArray[np.bool_]) -> str:
             return "the control" if len(own) == 1 else f"{chosen.sum()} of the {len(own)} controls"
 
         pooled_note = (
@@ -102,7 +103,7 @@ class Plugin(ABC):
         log_lr -= self._log_density(recovered)
         return log_lr
 
-    def _source_covariances(self, controls: Measurements) -> tuple[Array, Array]:
+    def _source_covariances(self, controls: Measurements) -> tuple[Array, NDArray[np.bool_]]:
         """Give each control's W_s, and whether that is its own and not the pooled W."""
         features = len(controls.features)
         covariances = self._scatters(controls) / np.maximum(controls.counts - 1, 1)[:, None, None]

@@ -1,0 +1,10 @@
+from .all_pairs import validate as validate
+from .bounds import elub as elub
+from .calibration import Calibrator as Calibrator
+from .calibration import fit_calibrator as fit_calibrator
+from .metrics import Evaluation as Evaluation
+from .metrics import evaluate as evaluate
+from .ranking import Ranking as Ranking
+from .ranking import rank as rank
+from .result import Validation as Validation
+from .scores import Scores as Scores

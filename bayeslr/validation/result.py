@@ -1,0 +1,199 @@
+"""The result of `validate`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslr import storage
+from bayeslr.data import limits
+from bayeslr.data.measurements import Origin, Transform
+from bayeslr.types import Array, PathLike
+from bayeslr.validation.method import Method
+from bayeslr.validation.metrics import Evaluation, check_settings, measure
+from bayeslr.validation.pairs import Pairs
+from bayeslr.validation.score_files import write_pairs
+from bayeslr.validation.scores import checked
+from bayeslr.validation.scoring import Grid
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+FORMAT_VERSION = 1
+_DIMS = ("control", "recovered")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Validation(Evaluation):
+    """Every pair's value, with the metrics of an `Evaluation`.
+
+    Attributes
+    ----------
+    log10_lr, log10_mcse : xarray.DataArray
+        The values and their standard errors, over `control` and `recovered`. In a cross-validation, pairs
+        from different folds never meet and are NaN; `to_frame` lists only those that do.
+    log10_plugin_lr : xarray.DataArray or None
+        The normal plug-in ratios, beside Bayes factors.
+    method : Method
+    """
+
+    method: Method
+    grids: tuple[Grid, ...]
+    plugin_grids: tuple[Grid, ...]
+
+    @classmethod
+    def of(
+        cls,
+        grids: Sequence[Grid],
+        plugin_grids: Sequence[Grid],
+        method: Method,
+        inputs: Mapping[str, Origin],
+        calibration: str,
+        replicates: int,
+        seed: int,
+        warnings: tuple[str, ...],
+    ) -> Validation:
+        """Judge values that are already computed."""
+        fields = measure(as_pairs(grids), calibration, replicates, seed, warnings)
+        return cls(
+            **fields, inputs=inputs, method=method, grids=tuple(grids), plugin_grids=tuple(plugin_grids)
+        )
+
+    @cached_property
+    def log10_lr(self) -> xr.DataArray:
+        return self._labelled("log10_lr", [grid.log10_lr for grid in self.grids])
+
+    @cached_property
+    def log10_mcse(self) -> xr.DataArray:
+        return self._labelled("log10_mcse", [grid.errors for grid in self.grids])
+
+    @cached_property
+    def log10_plugin_lr(self) -> xr.DataArray | None:
+        values = [grid.log10_lr for grid in self.plugin_grids]
+        return self._labelled("log10_plugin_lr", values) if values else None
+
+    @cached_property
+    def cllr_plugin(self) -> float | None:
+        """The Cllr of the normal plug-in ratios of the same pairs, beside Bayes factors."""
+        return float(as_pairs(self.plugin_grids).scores.cllr()) if self.plugin_grids else None
+
+    def _labelled(self, name: str, blocks: Sequence[Array]) -> xr.DataArray:
+        import xarray as xr
+        from scipy.linalg import block_diag
+
+        controls = [label for grid in self.grids for label in grid.controls]
+        recovered = [label for grid in self.grids for label in grid.recovered]
+        size, remedy = len(controls) * len(recovered), "Use to_frame(), which has only the pairs that met."
+        limits.check(size, 5 * limits.MAX_PAIRS, "cells of the array", remedy=remedy)
+        values = block_diag(*blocks)
+        values[~block_diag(*(np.ones(block.shape, bool) for block in blocks))] = np.nan
+        return xr.DataArray(values, {"control": controls, "recovered": recovered}, _DIMS, name)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Give one row for each pair, with its labels, truth, value and standard error."""
+        import pandas as pd
+
+        pairs = as_pairs(self.grids)
+        labels = list(_numbered(self.grids))
+        columns = {
+            "control": pd.Categorical.from_codes(pairs.first, labels),
+            "recovered": pd.Categorical.from_codes(pairs.second, labels),
+            "same": pairs.same,
+            "log10_lr": pairs.log10_lr,
+            "log10_mcse": _flat([grid.errors for grid in self.grids]),
+        }
+        if self.plugin_grids:
+            columns["log10_plugin_lr"] = _flat([grid.log10_lr for grid in self.plugin_grids])
+        return pd.DataFrame(columns)
+
+    def save_pairs(self, path: PathLike) -> None:
+        """Write a CSV file with the columns `control`, `recovered` and `log10_lr`, which `evaluate` reads."""
+        write_pairs(path, ((grid.controls, grid.recovered, grid.log10_lr) for grid in self.grids))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return asdict(self.method) | super().settings
+
+    @property
+    def description(self) -> str:
+        return "; ".join(f"{name.lower()}: {text}" for name, text in self.method.rows())
+
+    def _overview(self) -> list[tuple[str, str]]:
+        return self.method.rows() + super()._overview()
+
+    def _values(self) -> dict[str, float | None]:
+        return super()._values() | ({"cllr_plugin": self.cllr_plugin} if self.plugin_grids else {})
+
+    def save(self, path: PathLike) -> None:
+        """Write the values and the settings to a netCDF file."""
+        import xarray as xr
+
+        inputs = {role: asdict(origin) for role, origin in self.inputs.items()}
+        about = super().settings | {
+            "method": asdict(self.method),
+            "inputs": inputs,
+            "warnings": self.warnings,
+        }
+        nodes = {"/": xr.Dataset(attrs={"about": json.dumps(about)})}
+        for index, grid in enumerate(self.grids):
+            plugin = self.plugin_grids[index].log10_lr if self.plugin_grids else None
+            arrays = {"log10_lr": grid.log10_lr, "log10_mcse": grid.log10_mcse, "log10_plugin_lr": plugin}
+            nodes[f"fold_{index}"] = xr.Dataset(
+                {name: (_DIMS, array) for name, array in arrays.items() if array is not None},
+                {"control": list(grid.controls), "recovered": list(grid.recovered)},
+            )
+        storage.save_netcdf(path, "validation", FORMAT_VERSION, xr.DataTree.from_dict(nodes))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Validation:
+        """Read a file that `save` wrote. The metrics are worked out again, with the same seed."""
+        with storage.loading(path, "validation"):
+            tree = storage.load_netcdf(path, "validation", FORMAT_VERSION)
+            about = json.loads(tree.attrs["about"])
+            grids, plugin_grids = [], []
+            for index in range(len(tree.children)):
+                fold = tree[f"fold_{index}"].dataset
+                controls, recovered = (tuple(fold[name].values.tolist()) for name in _DIMS)
+                arrays = {name: array.values for name, array in fold.data_vars.items()}
+                grids.append(Grid(controls, recovered, arrays["log10_lr"], arrays.get("log10_mcse")))
+                if "log10_plugin_lr" in arrays:
+                    plugin_grids.append(Grid(controls, recovered, arrays["log10_plugin_lr"]))
+            method = Method(**about["method"] | {"features": tuple(about["method"]["features"])})
+            inputs = {
+                role: Origin(**origin | {"transform": Transform(**origin["transform"])})
+                for role, origin in about["inputs"].items()
+            }
+            settings = about["calibration"], about["replicates"]
+            check_settings(*settings)
+            return cls.of(
+                grids, plugin_grids, method, inputs, *settings, about["seed"], tuple(about["warnings"])
+            )
+
+
+def _flat(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    return blocks[0].ravel() if len(blocks) == 1 else np.concatenate(blocks, axis=None)
+
+
+def _numbered(grids: Sequence[Grid]) -> dict[str, int]:
+    labels = dict.fromkeys(label for grid in grids for label in grid.controls + grid.recovered)
+    return {label: number for number, label in enumerate(labels)}
+
+
+def as_pairs(grids: Sequence[Grid]) -> Pairs:
+    """List the grids' pairs. Equal labels mean the same source."""
+    numbers = _numbered(grids)
+    firsts, seconds = [], []
+    for grid in grids:
+        rows, columns = (
+            np.array([numbers[label] for label in side], np.int32) for side in (grid.controls, grid.recovered)
+        )
+        firsts.append(rows.repeat(len(columns)))
+        seconds.append(np.tile(columns, len(rows)))
+    first, second = _flat(firsts), _flat(seconds)
+    return Pairs(*checked(_flat([grid.log10_lr for grid in grids]), first == second), first, second)
