@@ -1,4 +1,13 @@
 from .page import Panels as Panels
 from .page import Plot as Plot
 from .page import write_page as write_page
+from .validation import plot_ranking as plot_ranking
+from .validation_plots import plot_against_plugin as plot_against_plugin
+from .validation_plots import plot_bounds as plot_bounds
+from .validation_plots import plot_det as plot_det
+from .validation_plots import plot_ece as plot_ece
+from .validation_plots import plot_histograms as plot_histograms
+from .validation_plots import plot_pav as plot_pav
+from .validation_plots import plot_roc as plot_roc
+from .validation_plots import plot_tippett as plot_tippett
 from .writing import write_report as write_report

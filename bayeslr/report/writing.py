@@ -13,6 +13,8 @@ WRITERS = {
     "Fit": "fit:write_fit",
     "Experts": "experts:write_experts",
     "Sensitivity": "experts:write_sensitivity",
+    "Evaluation": "validation:write_evaluation",
+    "Ranking": "validation:write_ranking",
 }
 
 

@@ -19,7 +19,7 @@ from bayeslr.types import Array, PathLike, Problem, Seed
 from bayeslr.validation.method import Method
 from bayeslr.validation.scoring import Progress, score
 from bayeslr.validation.seeds import whole_seed
-from bayeslr.validation.trials import Trial, check_folds, deal_folds, held_out
+from bayeslr.validation.trials import Trial, check_folds, deal_folds, held_out, with_leaks_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,9 +83,9 @@ class Ranking(Displayed):
         ]
         header = ("Rank", "Source", self.method.quantity, "log10", "Its standard error")
         text = (
-            f"{np.count_nonzero(self.log10_lr > 0):,} of the {len(self.sources):,} sources have a value above 1. "
-            "Each value weighs one source against a random one. The best of many needs prior odds that allow "
-            "for the search, and the true source may not be in the database."
+            f"The value is above 1 for {np.count_nonzero(self.log10_lr > 0):,} of {len(self.sources):,} "
+            "sources. Each value weighs one source against a random one. The best of many needs prior odds "
+            "that allow for the search, and the true source may not be in the database."
         )
         return [
             Section("Database search", self.method.rows()),
@@ -149,7 +149,7 @@ def rank(
     if apart:
         trials = [Trial(population, candidates, item)]
         inputs["background"] = population.origin
-        warnings += shared_row_warnings(item, population)
+        warnings = with_leaks_named(warnings, candidates, population) + shared_row_warnings(item, population)
     elif len(candidates.labels) < 3:
         raise InputError(
             f"{candidates.origin.name}: a database of under 3 sources needs a separate background."

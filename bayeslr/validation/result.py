@@ -60,7 +60,7 @@ class Validation(Evaluation):
         warnings: tuple[str, ...],
     ) -> Validation:
         """Judge values that are already computed."""
-        fields = measure(as_pairs(grids), calibration, replicates, seed, warnings)
+        fields = measure(_as_pairs(grids), calibration, replicates, seed, warnings)
         return cls(
             **fields, inputs=inputs, method=method, grids=tuple(grids), plugin_grids=tuple(plugin_grids)
         )
@@ -81,7 +81,11 @@ class Validation(Evaluation):
     @cached_property
     def cllr_plugin(self) -> float | None:
         """The Cllr of the normal plug-in ratios of the same pairs, beside Bayes factors."""
-        return float(as_pairs(self.plugin_grids).scores.cllr()) if self.plugin_grids else None
+        return float(self.pairs(plugin=True).scores.cllr()) if self.plugin_grids else None
+
+    def pairs(self, *, plugin: bool = False) -> Pairs:
+        """Give the values, or the plug-in ratios beside them, as flat arrays with their truth."""
+        return _as_pairs(self.plugin_grids if plugin else self.grids)
 
     def _labelled(self, name: str, blocks: Sequence[Array]) -> xr.DataArray:
         import xarray as xr
@@ -99,7 +103,7 @@ class Validation(Evaluation):
         """Give one row for each pair, with its labels, truth, value and standard error."""
         import pandas as pd
 
-        pairs = as_pairs(self.grids)
+        pairs = self.pairs()
         labels = list(_numbered(self.grids))
         columns = {
             "control": pd.Categorical.from_codes(pairs.first, labels),
@@ -185,7 +189,7 @@ def _numbered(grids: Sequence[Grid]) -> dict[str, int]:
     return {label: number for number, label in enumerate(labels)}
 
 
-def as_pairs(grids: Sequence[Grid]) -> Pairs:
+def _as_pairs(grids: Sequence[Grid]) -> Pairs:
     """List the grids' pairs. Equal labels mean the same source."""
     numbers = _numbered(grids)
     firsts, seconds = [], []

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.data.screening import shared_row_warnings
+from bayeslr.data.table import listed
 from bayeslr.errors import InputError
 from bayeslr.types import Indices
 
@@ -82,19 +83,36 @@ def given_items(
     if len({*controls.labels, *recovered.labels}) == 1:
         raise InputError(f"{names} hold one source between them, so there are no different-source pairs.")
     warnings = [*controls.warnings, *recovered.warnings]
-    duplicates = shared_row_warnings(recovered, controls)
-    if duplicates:
+    if found := shared_row_warnings(recovered, controls):
         in_controls, in_recovered = _labelled_rows(controls), _labelled_rows(recovered)
+        shared = len(in_controls & in_recovered)
         if in_controls == in_recovered and controls.counts.max() > 1:
             controls, recovered = halves(controls)
-            warnings = [text for text in warnings if text not in duplicates]
+            warnings = [text for text in warnings if text not in found]
             warnings.append(f"{names} hold the same rows, so each source's rows were split between the two.")
-        elif 2 * len(in_controls & in_recovered) > min(len(in_controls), len(in_recovered)):
+        elif 2 * shared > min(len(in_controls), len(in_recovered)):
             raise InputError(
-                f"{names} share {len(in_controls & in_recovered):,} rows, which would be compared with "
-                "themselves. Give each its own measurements."
+                f"{names} share {shared:,} rows, which would be compared with themselves. Give each its own "
+                "measurements."
             )
+    for data, other in ((controls, background), (recovered, background), (recovered, controls)):
+        warnings = with_leaks_named(warnings, data, other)
     return [Trial(background, controls, recovered)], warnings
+
+
+def with_leaks_named(warnings: list[str], data: Measurements, other: Measurements) -> list[str]:
+    """Replace the reader's warning of rows given twice with one that names the sources under test."""
+    found = set(warnings).intersection(shared_row_warnings(data, other))
+    if not found:
+        return warnings
+    known = set(map(bytes, other.values))
+    codes = sorted({code for code, row in zip(data.codes, data.values, strict=True) if bytes(row) in known})
+    leak = (
+        f"{data.origin.name}: {len(codes):,} of its {len(data.labels):,} sources "
+        f"({listed((data.labels[code] for code in codes), 5)}) have rows that are duplicates of rows in "
+        f"{other.origin.name}. Those inform their own values, which is no fair test. Remove one copy."
+    )
+    return [leak if text in found else text for text in warnings]
 
 
 def _labelled_rows(data: Measurements) -> set[tuple[str, bytes]]:
