@@ -30,24 +30,25 @@ def _words(column: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", column))).casefold()
 
 
-def measured_columns(table: Table, codes: Indices, taken: Collection[str | None]) -> list[str]:
-    """Give the columns that hold measurements, among those not `taken` for something else."""
-    named, patterned = [], []
+def measured_columns(table: Table, codes: Indices | None, taken: Collection[str | None]) -> list[str]:
+    """Give the columns that hold measurements, among those not `taken` for something else.
+
+    Counters are known by their names and, given each row's source in `codes`, by their values.
+    """
+    measured = []
     for column in table.columns:
         if column in taken or column in table.indexes or _LABEL_NAME.fullmatch(words := _words(column)):
             continue
         if table.holds_numbers(column):
             values = table.whole_numbers(column)
-            if values is None or not _COUNTER_NAME.fullmatch(words):
-                named.append(column)
-                if values is not None and _counts_rows(values, codes):
-                    patterned.append(column)
-    return [column for column in named if column not in patterned] or named
+            if values is None or not (_COUNTER_NAME.fullmatch(words) or _counts_rows(values, codes)):
+                measured.append(column)
+    return measured
 
 
-def _counts_rows(values: Array, codes: Indices) -> bool:
+def _counts_rows(values: Array, codes: Indices | None) -> bool:
     """Say whether whole numbers run 1, 2, 3 through the table, or afresh in nearly every source."""
-    if len(values) < _FEWEST_ROWS_OF_A_PATTERN or not 0 < np.ptp(values) < 2 * len(values):
+    if codes is None or len(values) < _FEWEST_ROWS_OF_A_PATTERN or not 0 < np.ptp(values) < 2 * len(values):
         return False
     first, span, steps = values.min(), int(np.ptp(values)) + 1, np.diff(values)
     if (steps > 0).all() or (first in (0, 1) and ((steps == 0) | (steps == 1)).all()):

@@ -6,16 +6,17 @@ import csv
 import hashlib
 import io
 import os
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from bayeslr.data import bulk, limits, workbooks
 from bayeslr.data.layout import HEAD_ROWS, Layout, find_decimal, find_layout, find_separator, split
-from bayeslr.data.table import JOINT, Cells, Table, as_text, heading, listed
+from bayeslr.data.table import JOINT, Cells, Table, heading, listed
 from bayeslr.errors import InputError
 from bayeslr.types import PathLike
 
@@ -29,10 +30,10 @@ def read_file(path: PathLike, sheet: str | None, decimal: str | None) -> Table:
     content = _content(name)
     checksum = hashlib.sha256(content).hexdigest()
     if workbooks.is_workbook(content):
-        cells = workbooks.sheet_rows(content, name, sheet)
-        layout = find_layout([list(map(as_text, row)) for row in cells[:HEAD_ROWS]])
+        rows = workbooks.sheet_rows(content, name, sheet)
+        layout = find_layout(head := list(islice(rows, HEAD_ROWS)))
         file = _File(name, checksum, layout, decimal or find_decimal(layout.numbers, ""), "row")
-        return file.from_rows(enumerate((list(map(as_text, row)) for row in cells), 1))
+        return file.from_rows(enumerate(chain(head, rows), 1))
     try:
         return _read_text(content, name, checksum, decimal)
     except UnicodeDecodeError as error:
@@ -64,6 +65,13 @@ def _read_text(content: bytes, name: str, checksum: str, decimal: str | None) ->
     separator, layout = find_separator(head)
     limits.check_shape(content.count(b"\n") - layout.start, layout.width, name)
     file = _File(name, checksum, layout, decimal or find_decimal(layout.numbers, separator), "line")
+    # In a single column, only these quotes tell a missing value from a blank row.
+    if layout.width == 1 and (empty := re.search(rb'\n""\r?$', content, re.MULTILINE)):
+        number = content.count(b"\n", 0, empty.end()) + 1
+        column = listed(layout.names or ["column 1"])
+        raise InputError(
+            f"{name}, line {number}, column {column}: the cell is empty. Fill it or remove the row."
+        )
 
     def row_by_row() -> Table:
         return file.from_rows(_numbered(_lines(content, name), separator, name))
@@ -152,6 +160,7 @@ class _File:
             for position, (title, cells) in enumerate(zip(titles, columns, strict=True), 1)
             if title or not isinstance(cells, str) or cells.strip(JOINT + " ")
         ]
+        gaps = len(kept) == 1 and numbers and numbers[-1] - numbers[0] >= len(numbers)
         return Table(
             self.name,
             tuple(title for title, _, _ in kept),
@@ -162,4 +171,5 @@ class _File:
             decimal=self.decimal,
             has_header=self.layout.names is not None,
             indexes=frozenset(title for title, _, named in kept if not named),
+            warnings=(f"{self.name}: blank rows in its only column were passed over.",) if gaps else (),
         )

@@ -20,13 +20,17 @@ _may_be_thousands = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*").fullmatch
 
 
 class Layout(NamedTuple):
-    """Where a table starts among its file's rows, and what its columns are called (None: no header)."""
+    """Where a table starts among its file's rows, and what its columns are called (None: no header).
+
+    `numbers` are some of its cells. `fit` is 2 for a header of words as wide as the rows, 1 for a header of
+    numbers or none, and 0 for one that does not fit.
+    """
 
     start: int
     names: list[str] | None
     width: int
     numbers: list[str]
-    fits: bool
+    fit: int
 
     @property
     def last_named(self) -> int:
@@ -49,8 +53,8 @@ def find_separator(lines: Sequence[str]) -> tuple[str, Layout]:
     return max(layouts.items(), key=lambda item: _merit(item[1]))
 
 
-def _merit(layout: Layout) -> tuple[bool, int, int]:
-    return layout.fits, len(layout.numbers), 0 if layout.numbers else layout.width
+def _merit(layout: Layout) -> tuple[int, int, int]:
+    return layout.fit, len(layout.numbers), 0 if layout.numbers else layout.width
 
 
 def find_layout(rows: Sequence[Sequence[str]], *, row_names: bool = False) -> Layout:
@@ -61,7 +65,7 @@ def find_layout(rows: Sequence[Sequence[str]], *, row_names: bool = False) -> La
     # The last rows show what data looks like, since titles come first.
     sample = [row for row in rows if any(map(str.strip, row))][-12:]
     if not sample:
-        return Layout(0, None, 0, [], False)
+        return Layout(0, None, 0, [], 0)
     sample = [row for row in sample if any(map(_is_number, row))] or sample
     numeric = _usual([_numeric(row) for row in sample])
     filled = _usual([_filled(row) for row in sample])
@@ -81,12 +85,12 @@ def find_layout(rows: Sequence[Sequence[str]], *, row_names: bool = False) -> La
     if candidates:
         start = min(candidates)[-1]
     elif _filled(rows[start]) == _numeric(rows[start]) == filled:
-        return Layout(start, None, width, numbers, start == 0 or not any(map(_filled, rows[:start])))
+        return Layout(start, None, width, numbers, int(not any(map(_filled, rows[:start]))))
     names = list(rows[start])
     if row_names and len(names) == width - 1 and all(len(row) >= width for row in sample):
         names.insert(0, "")
     fits = bool(numbers) and len(names) >= width and max(_filled(names), default=0) < max(map(len, sample))
-    return Layout(start + 1, names, len(names), numbers, fits)
+    return Layout(start + 1, names, len(names), numbers, fits * (2 if candidates else 1))
 
 
 def find_decimal(numbers: Sequence[str], separator: str) -> str:

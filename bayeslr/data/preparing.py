@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -72,7 +73,8 @@ def prepare(table: Table, recipe: Recipe, *, item: str | None = None) -> Prepare
 
     taken = {source, fragment, reference}
     if recipe.features is None:
-        measured = measured_columns(table, codes, taken)
+        # A table has some feature, even if its values happen to run 1, 2, 3.
+        measured = measured_columns(table, codes, taken) or measured_columns(table, None, taken)
         features = {column: column for column in measured}
     else:
         features = _named_features(table, recipe, source, fragment, reference)
@@ -95,11 +97,20 @@ def prepare(table: Table, recipe: Recipe, *, item: str | None = None) -> Prepare
     if not fragment:
         warnings += level_warnings(table, codes, [column for column in unused if column not in measured])
 
+    checksum = table.sha256 or _checksum(values, codes, (*features.values(), *labels))
     values = _transformed(values, table, list(features), reference, recipe.transform.log10)
-    origin = Origin(table.name, table.sha256, recipe.transform, recipe.fragment)
+    origin = Origin(table.name, checksum, recipe.transform, recipe.fragment)
     data = Measurements(values, codes, labels, tuple(features.values()), origin, tuple(warnings))
     data, fragments = _fragment_means(data, *table.labels(fragment)) if fragment else (data, None)
     return Prepared(data, fragments, table.columns, array_columns)
+
+
+def _checksum(values: Array, codes: Indices, names: Sequence[str]) -> str:
+    """Stand in for a file's checksum, with the same value on every computer."""
+    digest = hashlib.sha256(ascii(names).encode())
+    digest.update(np.ascontiguousarray(values, "<f8").data)
+    digest.update(np.ascontiguousarray(codes, "<i8").data)
+    return digest.hexdigest()
 
 
 def _with_names(table: Table, recipe: Recipe) -> Table:
@@ -111,9 +122,9 @@ def _with_names(table: Table, recipe: Recipe) -> Table:
     choosing = not (recipe.from_prior or recipe.array_columns)
     if wanted is None or (choosing and set(wanted) <= set(positional)):
         return table
-    if len(positional) == 1 < len(wanted) == table.n_rows and not table.indexes:
+    if len(positional) == 1 < len(wanted) == table.n_rows and table.source is None:
         cells = list(table.numbers(positional))
-        return replace(table, columns=wanted, cells=cells, n_rows=1, has_header=True)
+        return replace(table, columns=wanted, cells=cells, n_rows=1)
     if len(positional) != len(wanted):
         whose = "the prior's field features has" if recipe.from_prior else "the features are"
         raise InputError(
@@ -121,7 +132,7 @@ def _with_names(table: Table, recipe: Recipe) -> Table:
             f"{listed(wanted)}. It needs one column for each, in that order."
         )
     names = dict(zip(positional, wanted, strict=True))
-    return replace(table, columns=tuple(names.get(name, name) for name in table.columns), has_header=True)
+    return replace(table, columns=tuple(names.get(name, name) for name in table.columns))
 
 
 def _sources(table: Table, source: Source, item: str | None) -> tuple[str | None, Indices, tuple[str, ...]]:
@@ -133,7 +144,7 @@ def _sources(table: Table, source: Source, item: str | None) -> tuple[str | None
         column = table.source
     if column is None and item:
         return None, np.zeros(table.n_rows, np.intp), (item,)
-    if column is None and source is None:
+    if column is None and (source is None or not table.has_header):
         raise InputError(
             f"{table.name}: say which source each row is from. `source` is the name of a column, or for the "
             "background an array of labels. An array may also be sources x replicates x features."

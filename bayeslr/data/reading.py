@@ -253,7 +253,7 @@ def _borrowed_names(
     for table in others:
         if isinstance(table, Table) and table.has_header:
             source = table.find(recipe.source) if isinstance(recipe.source, str) else None
-            names = measured_columns(table, np.zeros(table.n_rows, np.intp), {source})
+            names = measured_columns(table, None, {source})
             if len(names) == len(array.columns) - len(array.indexes):
                 return tuple(names)
     return None

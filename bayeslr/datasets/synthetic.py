@@ -91,8 +91,10 @@ def synthetic_glass(
         return pd.DataFrame(draw(centres, GLASS.within, each), columns=list(GLASS.features))
 
     # The items come first, so that a larger background leaves them as they were.
-    first, second = draw(GLASS.mean, GLASS.between, 2)
-    items = measured(first, control), measured(first if same_source else second, recovered)
+    own = draw(GLASS.mean, GLASS.between, 1)
+    control_rows = measured(own, control)
+    other = draw(GLASS.mean, GLASS.between, 1)
+    recovered_rows = measured(own if same_source else other, recovered)
     background = measured(draw(GLASS.mean, GLASS.between, sources), replicates)
     background.insert(0, "source", np.repeat([f"pane{number + 1}" for number in range(sources)], replicates))
-    return SyntheticCase(background, *items)
+    return SyntheticCase(background, control_rows, recovered_rows)
