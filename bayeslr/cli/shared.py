@@ -21,6 +21,15 @@ prior_option = click.option(
 seed_option = click.option("--seed", "rng", type=click.IntRange(min=0), help="Makes the result repeatable.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write an HTML report.")
+save_option = click.option("--save", type=OUTPUT_FILE, metavar="FILE.nc", help="Store the whole result.")
+precision_option = click.option(
+    "--precision", type=float, default=0.005, help="The standard error to reach in log10 BF."
+)
+verbal_option = click.option("--verbal", type=INPUT_FILE, help="A verbal scale's file; else Evett's scale.")
+
+
+def draws_option(default: int) -> Callable[[Any], Any]:
+    return click.option("--draws", type=int, default=default, help="The least number of posterior draws.")
 
 
 def model_option(*, plug_in: bool) -> Callable[[Any], Any]:
@@ -49,6 +58,17 @@ def show(result: Printable, as_json: bool) -> None:
         click.echo(to_text(section for section in result.sections() if section.title != WARNINGS))
     for warning in result.warnings:
         click.echo(to_text([Section(text=[f"Warning: {warning}"])]), err=True)
+
+
+def deliver(result: Any, as_json: bool, report: str | None, save: str | None = None) -> None:
+    """Print a result first, so that a file that cannot be written loses nothing, then write its files."""
+    show(result, as_json)
+    if save:
+        result.save(save)
+    if report:
+        from bayeslr.report.writing import write_report
+
+        write_report(result, report)
 
 
 @contextmanager

@@ -101,6 +101,21 @@ def default_prior(background: Measurements) -> Prior:
     """
     if len(background.labels) < 2:
         raise InputError(
-            f"{background.origin.name}: one source cannot show how sources vary. Add sources, or give a prior."
+            f"{background.origin.name}: one source cannot show how sources vary. Add more, or give a prior."
         )
     return prior_from_summary(background.summary, background.features, spread_df(background))
+
+
+def prior_warnings(given: Prior | None, background: Measurements) -> tuple[str, ...]:
+    """Say where the prior, given or default, counts for more than a user may expect."""
+    sources, size = len(background.labels), len(background.features)
+    if given is None and sources <= size:
+        return (
+            f"The background's {sources} sources do not outnumber its {size} features. In the directions "
+            "that they leave open, the default prior alone sets how much sources differ.",
+        )
+    if given is not None and given.made_from and given.made_from == background.origin.sha256:
+        return (
+            f"{given.name} was made from the file that is now the background, so those data count twice.",
+        )
+    return ()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from bayeslr.data.measurements import Measurements
+from bayeslr.models.prior import Prior
 from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import Array, Problem, Proposition
 
@@ -48,6 +49,11 @@ class PairValues:
     log10_mcse: Array
 
 
+def pair_tolerance(log10_lr: Array) -> Array:
+    """Give how far, in log10, a pair's value may be from the Bayes factor that `compare` gives."""
+    return np.maximum(0.05, 0.02 * np.abs(log10_lr))
+
+
 class PairScorer(Protocol):
     """A model fitted to a background once, for use on many pairs."""
 
@@ -60,6 +66,14 @@ class PairScorer(Protocol):
 
 class Model(PairScorer, Protocol):
     """A Bayesian model, built as `Model(background, prior, problem, rng)`."""
+
+    @property
+    def prior(self) -> Prior:
+        """The prior in use, with its features in the background's order."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What a reader should know about the fit."""
 
     def likelihood(self, control: Measurements, recovered: Measurements) -> Likelihood:
         """Bind the model to two items."""

@@ -183,10 +183,15 @@ def _instruction(name: str) -> Callable[..., Any]:
     return lambda builder, left, right: getattr(builder, name)(left, right, flags=("contract",))
 
 
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(sign, left, right), _VECTOR)
+
+
 for _name, _code in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
     _arithmetic(getattr(operator, _name), _instruction(_code))
     _arithmetic(getattr(operator, f"i{_name}"), _instruction(_code))
-_arithmetic(operator.gt, lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), _VECTOR))
+_arithmetic(operator.gt, _comparison(">"))
+_arithmetic(operator.lt, _comparison("<"))
 
 
 def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Callable[..., Any]:

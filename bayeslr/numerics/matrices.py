@@ -120,7 +120,7 @@ def _jacobi_rotation(matrix: View, rows: View, i: int, j: int) -> None:
     entry, first, second = matrix[i, j], matrix[i, i], matrix[j, j]
     gap = 0.5 * (second - first)
     radius = sqrt(gap * gap + entry * entry) + 1e-300
-    tangent = entry / choose(0.0 > gap, gap - radius, gap + radius)
+    tangent = entry / choose(gap < 0.0, gap - radius, gap + radius)
     cosine = 1.0 / sqrt(1.0 + tangent * tangent)
     _rotate_rows(rows, i, j, cosine, tangent * cosine)
     _rotate_rows(matrix, i, j, cosine, tangent * cosine)

@@ -21,11 +21,11 @@ BETWEEN, WITHIN, COUNT, WEIGHT = range(4)
 
 
 class Terms(NamedTuple):
-    """Densities in lanes. The shapes below leave out a first axis of blocks and the last axis of lanes."""
+    """Densities in lanes. The shapes below leave out the last axis, of lanes."""
 
-    numbers: Any  # (terms, 4): BETWEEN, WITHIN, COUNT, WEIGHT
-    means: Any  # (terms, p)
-    scatters: Any  # (terms, p, p)
+    numbers: Any  # (blocks, terms, 4): BETWEEN, WITHIN, COUNT, WEIGHT
+    means: Any  # (blocks, terms, p)
+    scatters: Any  # (blocks, terms, p, p)
     prior_mean: Any  # (p,)
     prior_precision: Any  # (p, p): of the population mean; zero under the conjugate prior
 
@@ -55,8 +55,8 @@ def view_terms(terms: Terms, block: int) -> Terms:
         view(terms.numbers)[block],
         view(terms.means)[block],
         view(terms.scatters)[block],
-        view(terms.prior_mean)[block],
-        view(terms.prior_precision)[block],
+        view(terms.prior_mean),
+        view(terms.prior_precision),
     )
 
 

@@ -54,7 +54,7 @@ def distinct_modes(density: Density) -> list[Mode]:
     modes = []
     while len(left) and len(modes) < MAX_MODES:
         best = left[heights[left].argmax()]
-        modes.append(Mode(*(array[0, ..., best] for array in found)))
+        modes.append(Mode(*(array[0, ..., best] for array in found[:4])))
         left = left[(separation(covariances[left], covariances[best]) > SAME_MODE) & (left != best)]
     return modes
 

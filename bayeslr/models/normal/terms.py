@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslr.data.summary import Summary
-from bayeslr.models.normal.density import COUNT, Terms
+from bayeslr.models.normal.density import COUNT, WITHIN, Terms
 from bayeslr.models.prior import Prior
 from bayeslr.numerics import lanes
-from bayeslr.types import Array, Problem
+from bayeslr.types import Array, Indices, Problem
 
 
 class Item(NamedTuple):
@@ -26,6 +26,9 @@ class Item(NamedTuple):
     @classmethod
     def of(cls, summary: Summary) -> Item:
         return cls(summary.replicates[0], summary.means[0], summary.within_scatter)
+
+    def take(self, positions: Indices) -> Item:
+        return Item(*(array[positions] for array in self))
 
     def joined(self, other: Item, copies: float = 1) -> Item:
         """Pool the rows of both, with the other's counted `copies` times."""
@@ -81,20 +84,31 @@ class Density:
         return float((1 - self.numbers[:, COUNT].sum()) * np.linalg.slogdet(matrix)[1])
 
     def with_sources(self, sources: Sequence[tuple[float, Item]]) -> Density:
-        """Multiply in each item's likelihood as a new source, to a power, less its `log_constant`."""
-        numbers, scatters = self.numbers.copy(), self.scatters.copy()
-        for power, item in sources:
-            numbers[0, COUNT] += power * (item.count - 1)
-            scatters[0] += power * item.scatter
-        return replace(
-            self,
-            numbers=np.vstack([numbers, *([1, 1 / item.count, power, power] for power, item in sources)]),
-            means=np.vstack([self.means, *(item.mean for _, item in sources)]),
-            scatters=np.vstack([scatters, np.zeros((len(sources), *scatters.shape[1:]))]),
+        """Multiply in each item's likelihood as a new source, to a power, less its `log_constant`.
+
+        Items with a first axis of pairs give densities with that axis.
+        """
+        pairs, old = np.shape(sources[0][1].count) if sources else (), len(self.numbers)
+        size = len(self.prior_mean)
+        numbers, means, scatters = (
+            np.zeros((*pairs, old + len(sources), *shape)) for shape in ((4,), (size,), (size, size))
         )
+        numbers[..., :old, :], means[..., :old, :] = self.numbers, self.means
+        scatters[..., :old, :, :] = self.scatters
+        for term, (power, item) in enumerate(sources, old):
+            numbers[..., 0, COUNT] += power * (item.count - 1)
+            scatters[..., 0, :, :] += power * item.scatter
+            numbers[..., term, :] = 1, 0, power, power
+            numbers[..., term, WITHIN] = 1 / item.count
+            means[..., term, :] = item.mean
+        return replace(self, numbers=numbers, means=means, scatters=scatters)
 
     def in_lanes(self) -> Terms:
-        return Terms(*(lanes.spread(array[None]) for array in vars(self).values()))
+        """Put one density in every lane, or each pair's density in a lane of its own."""
+        pack = lanes.pack if self.numbers.ndim > 2 else lambda array: lanes.spread(array[None])
+        numbers, means, scatters = map(pack, (self.numbers, self.means, self.scatters))
+        shared = (self.prior_mean, self.prior_precision)
+        return Terms(numbers, means, scatters, *map(lanes.spread, shared))
 
 
 def tempered_sources(

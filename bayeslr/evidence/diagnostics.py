@@ -1,0 +1,107 @@
+"""ArviZ's R-hat and effective sample size, for every distinct scalar of a posterior."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import xarray as xr
+from scipy.special import ndtri
+
+from bayeslr.types import Array
+
+MOST_RHAT = 1.01
+LEAST_ESS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """Rank-normalised split R-hat and bulk ESS, equal to the defaults of `arviz.rhat` and `arviz.ess`.
+
+    Attributes
+    ----------
+    rhat, ess : xarray.DataArray
+        Over `parameter`.
+    """
+
+    rhat: xr.DataArray
+    ess: xr.DataArray
+
+    @property
+    def max_rhat(self) -> float:
+        return float(self.rhat.values.max(initial=1))
+
+    @property
+    def min_ess(self) -> float:
+        return float(self.ess.values.min(initial=np.inf))
+
+    @property
+    def mixed(self) -> bool:
+        return self.max_rhat <= MOST_RHAT and self.min_ess >= LEAST_ESS
+
+    @property
+    def summary(self) -> str:
+        return f"largest R-hat {self.max_rhat:.3f}, smallest ESS {self.min_ess:,.0f}"
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.mixed:
+            return []
+        return [
+            f"The posterior's chains mix poorly ({self.summary}), so summaries of its draws are rough. "
+            "More draws may help."
+        ]
+
+
+def _scalars(posterior: xr.Dataset) -> tuple[list[str], Array]:
+    """Name and stack the scalars that vary, leaving out the upper half of each symmetric matrix."""
+    names, rows = [], []
+    for name in posterior.attrs.get("diagnosed", "").split() or posterior.data_vars:
+        variable = posterior.variables[name].transpose(..., "chain", "draw")
+        labels = [posterior[dim].values for dim in variable.dims[:-2]]
+        values, first = variable.values, variable.values[..., 0, 0]
+        symmetric = first.ndim > 1 and first.shape[-1] == first.shape[-2]
+        symmetric = symmetric and np.allclose(first, first.mT, atol=0, rtol=1e-8)
+        for index in product(*map(range, first.shape)):
+            if not (symmetric and index[-1] > index[-2]):
+                where = ", ".join(str(label[place]) for label, place in zip(labels, index, strict=True))
+                names.append(f"{name}[{where}]" if index else str(name))
+                rows.append(values[index])
+    return names, np.array(rows, dtype=float).reshape(-1, posterior.sizes["chain"], posterior.sizes["draw"])
+
+
+def _normal_scores(draws: Array) -> Array:
+    """Rank-normalise all scalars at once. ArviZ does it one by one, which takes most of its time."""
+    flat = draws.reshape(len(draws), -1)
+    count = flat.shape[1]
+    by_half_rank = ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+    scores = np.empty(flat.shape)
+    for row, order, out in zip(flat, flat.argsort(axis=1), scores, strict=True):
+        ordered = row[order]
+        edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [count]))
+        out[order] = by_half_rank[edges[:-1] + edges[1:] - 1].repeat(edges[1:] - edges[:-1])
+    return scores.reshape(draws.shape)
+
+
+def diagnose(posterior: xr.Dataset, log10_lr: Array | None = None) -> Diagnostics:
+    """Diagnose a posterior's variables, or those that `attrs["diagnosed"]` names, and the LR's draws."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        import arviz
+
+    names, draws = _scalars(posterior)
+    if log10_lr is not None:
+        names, draws = [*names, "log10_lr"], np.concatenate([draws, log10_lr[None]])
+    varies = np.ptp(draws, axis=(1, 2)) > 0
+    draws = draws[varies]
+    dims = ("parameter", "chain", "draw")
+    bulk = xr.Dataset({"bulk": (dims, _normal_scores(draws))})
+    folded = np.abs(draws - np.median(draws, axis=(1, 2), keepdims=True))
+    both = arviz.rhat(bulk.assign(tail=(dims, _normal_scores(folded))), method="split")
+    rhat, ess = (
+        np.fmax(both["bulk"].values, both["tail"].values),
+        arviz.ess(bulk, method="mean")["bulk"].values,
+    )
+    labels = {"parameter": np.array(names, dtype=object)[varies]}
+    return Diagnostics(xr.DataArray(rhat, labels, name="rhat"), xr.DataArray(ess, labels, name="ess"))
