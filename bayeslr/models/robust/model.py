@@ -1,0 +1,95 @@
+"""The robust model, fitted to a background."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from threading import Lock
+
+import numpy as np
+
+from bayeslr.data import limits
+from bayeslr.data.measurements import Measurements
+from bayeslr.models.default_prior import default_prior
+from bayeslr.models.prior import Prior
+from bayeslr.models.protocol import PairValues
+from bayeslr.models.robust.chains import Chains
+from bayeslr.models.robust.likelihood import RobustLikelihood
+from bayeslr.models.robust.pairs import score_pairs
+from bayeslr.models.robust.population import Packed
+from bayeslr.models.robust.settings import Settings, without_blunders
+from bayeslr.types import Problem
+
+MAX_FEATURES, MAX_ROWS = 50, 500_000
+WARM_UP_SWEEPS = 160
+ROUNDS, SWEEPS_A_ROUND = 16, 4
+
+
+class RobustModel:
+    """A mixture of two-level models with heavy tails at every level. Implements `protocol.Model`.
+
+    Parameters
+    ----------
+    background : Measurements
+    prior : Prior or None
+        Its mean and between-source parts are the prior of the class means' distribution. The classes' own
+        B and W are spread around typical values, whose priors have its centres and degrees of freedom.
+        With None, it is the default prior of the background without its gross outliers.
+    problem : {"common", "specific"}
+    rng : numpy.random.Generator
+
+    Attributes
+    ----------
+    prior : Prior
+        The prior in use, with its features in the background's order.
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(1)
+    >>> rows = rng.normal(size=(40, 1, 2)) + 0.1 * rng.normal(size=(40, 3, 2))
+    >>> data = Measurements.from_rows(rows.reshape(-1, 2), np.arange(120) // 3)
+    >>> model = RobustModel(data.take_sources(range(38)), None, "common", rng)
+    >>> items = data.take_sources([38, 39])
+    >>> (model.pairs(items, items, rng).log10_lr > 0).tolist()
+    [[True, False], [False, True]]
+    """
+
+    def __init__(
+        self, background: Measurements, prior: Prior | None, problem: Problem, rng: np.random.Generator
+    ) -> None:
+        name, remedy = background.origin.name, "The normal model takes more."
+        limits.check(
+            len(background.features), MAX_FEATURES, "features in the robust model", name=name, remedy=remedy
+        )
+        limits.check(len(background.values), MAX_ROWS, "rows in the robust model", name=name, remedy=remedy)
+        self.problem, self.warnings = problem, ()
+        if problem == "specific" and prior is not None and prior.source is not None:
+            self.warnings = (
+                f"{prior.name}: its field source is not used. The robust model takes the specific source "
+                "to be a member of the population.",
+            )
+        regular = without_blunders(background)
+        self.prior = replace(
+            default_prior(regular) if prior is None else prior.aligned_with(background), source=None
+        )
+        self._rng = np.random.default_rng(rng.integers(2**63))
+        self._chains = Chains(background, Settings(regular, self.prior), self._rng)
+        self._chains.advance(WARM_UP_SWEEPS, self._rng)
+        self._rounds: list[Packed] = []
+        self._lock = Lock()
+
+    def likelihood(self, control: Measurements, recovered: Measurements) -> RobustLikelihood:
+        """Bind the model to two items."""
+        return RobustLikelihood(self._chains, control, recovered, self.problem)
+
+    def pairs(
+        self, controls: Measurements, recovered: Measurements, rng: np.random.Generator | None = None
+    ) -> PairValues:
+        """Score every source of `controls` against every source of `recovered`. All calls share their draws."""
+        with self._lock:
+            if not self._rounds:
+                chains = self._chains.branch()
+                self._rounds = [
+                    chains.advance(SWEEPS_A_ROUND, self._rng).population.packed() for _ in range(ROUNDS)
+                ]
+        return score_pairs(self._rounds, self._chains.settings, controls, recovered)

@@ -1,0 +1,42 @@
+"""The values that a source's three scales can take, and their probabilities.
+
+Each scale is a Student t on the log scale, rounded to a grid. That makes an item's density a finite sum.
+"""
+
+import numpy as np
+from scipy.special import stdtr
+
+from bayeslr.types import Array
+
+# s multiplies the class's W. The steps are finest where most sources lie.
+LOG_SPREADS = np.array([-4, -2.9, -2, -1.35, -0.8, -0.38, 0, 0.38, 0.8, 1.35, 2, 2.7, 3.5, 4.4, 5.4, 6.5])
+SPREADS = np.exp(LOG_SPREADS)
+# t multiplies the class's B.
+REACHES = np.exp([-2.5, -1.8, -1.2, -0.7, -0.33, 0, 0.33, 0.7, 1.2, 1.8, 2.6, 3.5, 4.6, 6, 7.6, 9.5])
+# r is the variance of an offset shared by all the rows of an item, in units of s W.
+OFFSETS = np.array([0, 0.2, 1.5, 10, 80, 800])
+TYPICAL_OFFSET = 0.01
+# The population's tail is the heavier, so that a far item is a far source before it is a noisy one.
+WITHIN_DF, BETWEEN_DF = 5, 3
+
+# The widths of those t distributions, and the rate of wild rows, are uniform on these values a priori.
+WIDTHS = np.geomspace(0.08, 1.6, 128)
+WILD_RATES = np.geomspace(2e-4, 0.1, 64)
+
+
+def _rounded(log_values: Array, widths: Array, df: int) -> Array:
+    edges = np.r_[-np.inf, (log_values[1:] + log_values[:-1]) / 2, np.inf]
+    return np.log(-np.diff(stdtr(df, -edges / widths[..., None])))
+
+
+def log_spread_probabilities(unevenness: Array) -> Array:
+    return _rounded(LOG_SPREADS, unevenness, WITHIN_DF)
+
+
+def log_reach_probabilities(tail_width: Array) -> Array:
+    return _rounded(np.log(REACHES), tail_width, BETWEEN_DF)
+
+
+def log_offset_probabilities(unevenness: Array) -> Array:
+    """No background can show item offsets, so they are taken to be as uneven as the sources' spreads."""
+    return _rounded(np.log(np.maximum(OFFSETS, 0.03) / TYPICAL_OFFSET), 2 * unevenness, WITHIN_DF)

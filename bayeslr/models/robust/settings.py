@@ -1,0 +1,93 @@
+"""Everything that is fixed before sampling: the prior, the working axes, and the density of wild rows."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+
+import numpy as np
+from scipy.special import betaincinv, gammaln
+
+from bayeslr.data.measurements import Measurements
+from bayeslr.errors import InputError
+from bayeslr.models.default_prior import pooled_within
+from bayeslr.models.prior import Prior, typical_covariance
+from bayeslr.numerics import lanes
+from bayeslr.types import Array
+
+WILD_DF = 3
+# The most numbers that one draw's class axes may hold, which bounds the size of a posterior.
+DRAW_SIZE = 6400
+
+
+def _dominant(vectors: Array, df: int) -> Array:
+    """Tell which vectors hold more of the scatter in their own direction than normal data would allow."""
+    size = vectors.shape[1]
+    if df < 2 * size + 4:
+        return np.zeros(len(vectors), bool)
+    leverages = (np.linalg.qr(vectors)[0] ** 2).sum(axis=1)
+    return leverages > max(0.2, betaincinv(size / 2, (df - size) / 2, 1 - 1e-4 / len(vectors)))
+
+
+def without_blunders(background: Measurements) -> Measurements:
+    """Leave out the few sources that would dictate the pooled covariances. The fit still uses them."""
+    kept = background
+    with suppress(InputError):  # The rest may not be enough to estimate W.
+        for _ in range(10):
+            count = len(kept.labels)
+            dropped = _dominant(kept.means - kept.means.mean(axis=0), count - 1)
+            dropped[kept.codes[_dominant(kept.residuals, kept.summary.within_df)]] = True
+            if not dropped.any() or count - dropped.sum() < 0.75 * len(background.labels):
+                break
+            rest = kept.take_sources(~dropped)
+            pooled_within(rest.summary)
+            kept = rest
+    return kept
+
+
+class Settings:
+    """A prior in working axes, along which W is near the identity and B near a diagonal matrix.
+
+    The axes follow any invertible linear map of the features, and so does everything computed in them.
+    """
+
+    def __init__(self, background: Measurements, prior: Prior) -> None:
+        summary, size = background.summary, len(prior.features)
+        typical_within = typical_covariance(prior.within_df, prior.within_scale)
+        typical_between = typical_covariance(prior.between_df, prior.between_scale)
+        within = (typical_within + summary.within_scatter) / (summary.within_df + 1)
+        between = (typical_between + summary.between_scatter) / summary.n_sources
+        whiten = np.linalg.inv(np.linalg.cholesky(within))
+        ratios, rotation = np.linalg.eigh(whiten @ between @ whiten.T)
+        self.centre, matrix = summary.mean, rotation.T @ whiten
+        skewness = (((background.values - self.centre) @ matrix.T) ** 3).sum(axis=0)
+        self.matrix = np.where(skewness[:, None] < 0, -matrix, matrix)
+        self.ratios = np.maximum(ratios, 1e-6)
+
+        self.features, self.size = prior.features, size
+        self.classes = int(np.clip(min(DRAW_SIZE // size**2, summary.n_sources), 2, lanes.WIDTH))
+        self.mean, self.kappa = self.working(prior.mean), prior.kappa or 0.0
+        self.mean_precision = np.zeros((size, size))
+        if prior.mean_cov is not None:
+            self.mean_precision = np.linalg.inv(self._covariance(prior.mean_cov))
+        self.between_df, self.between_scale = prior.between_df, self._covariance(prior.between_scale)
+        # Where a quantity has a value for W and one for B, they are stacked in that order.
+        self.dfs = np.array([prior.within_df, prior.between_df])
+        self.typical = self._covariance(np.array([typical_within, typical_between]))
+        self.floors = np.array([self.typical[0] / lanes.WIDTH, np.zeros((size, size))])
+
+    def _covariance(self, covariance: Array) -> Array:
+        return self.matrix @ covariance @ self.matrix.T
+
+    def working(self, rows: Array) -> Array:
+        return (rows - self.centre) @ self.matrix.T
+
+    def log_wild(self, rows: Array) -> Array:
+        """Give the density of a wild row: a t as wide as the whole background.
+
+        Like every row density here, it leaves out the factor (2 pi) ** (-features / 2).
+        """
+        variances, power = self.ratios + 1, (WILD_DF + self.size) / 2
+        constant = gammaln(power) - gammaln(WILD_DF / 2) - self.size / 2 * math.log(WILD_DF / 2)
+        distances = (rows**2 / variances).sum(axis=-1)
+        return constant - np.log(variances).sum() / 2 - power * np.log1p(distances / WILD_DF)
