@@ -53,7 +53,7 @@ class Plugin(ABC):
         rough = own & (controls.counts - 1 < _AMPLE_DF * len(controls.features))
 
         def whom(chosen: NDArray[np.bool_]) -> str:
-            return "the control" if len(own) == 1 else f"{chosen.sum()} of the {len(own)} controls"
+            return "the control" if len(own) == 1 else "the controls" if chosen.all() else "some controls"
 
         pooled_note = (
             f"The plug-in ratio uses the background's pooled within-source covariance for {whom(~own)}: "

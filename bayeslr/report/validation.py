@@ -12,6 +12,7 @@ from bayeslr.report import validation_plots as plots
 from bayeslr.report.page import Block, Plot, reproduction, write_page
 from bayeslr.report.validation_axes import ScoreAxis
 from bayeslr.types import PathLike
+from bayeslr.validation.result import Validation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,43 +29,44 @@ def score_blocks(scores: Scores, calibrated: Scores | None = None) -> list[Plot]
     return [
         Plot(
             partial(plots.plot_tippett, scores),
-            "Tippett plot. Same-source values left of zero, and different-source values right of it, mislead.",
+            "Tippett plot. Same-source values left of zero mislead, as do the others right of it.",
         ),
         Plot(partial(plots.plot_histograms, scores), "Histograms of the values, each class scaled to 100%."),
         Plot(
             partial(plots.plot_ece, scores, calibrated=calibrated),
-            "Empirical cross-entropy (ECE). Lower is better, and the height at zero is the Cllr. The gap down "
-            "to the PAV curve is lost to miscalibration. Above the dotted curve, the values do harm.",
+            "Empirical cross-entropy (ECE). Lower is better, and the height at zero is the Cllr. The gap "
+            "down to the PAV curve is lost to miscalibration. Above the dotted curve, the values do harm.",
         ),
         Plot(
             partial(plots.plot_pav, scores),
-            "PAV plot: the LR that the data support for each value, where the classes overlap. Well-calibrated "
-            "values follow the dotted line.",
+            "PAV plot: the LR that the data support for each value, where the classes overlap. "
+            "Well-calibrated values follow the dotted line.",
             _SQUARE,
         ),
         Plot(
             partial(plots.plot_roc, scores),
-            "ROC curve. A labelled point gives the rates when values at or above that log10 LR count as positive.",
+            "ROC curve. A labelled point gives the rates when values from that log10 LR up count as "
+            "positive.",
             _SQUARE,
         ),
         Plot(
             partial(plots.plot_det, scores),
-            "DET curve: the two error rates as the cut-off moves. It meets the dotted line at the equal error rate.",
+            "DET curve: the two error rates as the cut-off moves. They are equal on the dotted line.",
             _SQUARE,
         ),
         Plot(
             partial(plots.plot_bounds, scores),
-            "Empirical lower and upper bounds (ELUB). Outside them, these data cannot show that deciding by the "
-            "values beats ignoring them.",
+            "Empirical lower and upper bounds (ELUB). Outside them, these data cannot show that deciding "
+            "by the values beats ignoring them.",
         ),
     ]
 
 
 def write_evaluation(result: Evaluation, path: PathLike) -> None:
     blocks: list[Block] = [*result.sections(), *score_blocks(result.scores, result.calibrated)]
-    if getattr(result, "plugin_grids", ()):
+    if isinstance(result, Validation) and result.plugin_grids:
         caption = "Each pair's Bayes factor against its plug-in ratio, which takes the estimates as known."
-        blocks.append(Plot(partial(plots.plot_against_plugin, result), caption, _SQUARE))  # type: ignore[arg-type]
+        blocks.append(Plot(partial(plots.plot_against_plugin, result), caption, _SQUARE))
     blocks.append(reproduction(_settings(result), result.inputs))
     write_page(path, "Validation on pairs of known origin", blocks)
 

@@ -29,7 +29,8 @@ class ScoreAxis:
         self.squashed = max(map(abs, ends)) > _PLAIN
         low, high = self._forward(np.array([min(ends), max(ends)]))
         margin = 0.04 * (high - low) or 1
-        self.limits = tuple(self._back(np.array([low - margin, high + margin])))
+        self._ends = low - margin, high + margin
+        self.limits = tuple(self._back(np.array(self._ends)))
 
     def _forward(self, values: Array) -> Array:
         return np.arcsinh(values / _WIDTH) if self.squashed else values
@@ -42,11 +43,11 @@ class ScoreAxis:
 
     def grid(self, points: int) -> Array:
         """Give values that are evenly spaced on the page."""
-        return self._back(np.linspace(*self._forward(np.array(self.limits)), points))
+        return self._back(np.linspace(*self._ends, points))
 
     def pixels(self, values: Array, count: int) -> Indices:
         """Say which of `count` equal steps along the axis holds each value."""
-        low, high = self._forward(np.array(self.limits))
+        low, high = self._ends
         return ((self._forward(self.clip(values)) - low) * ((count - 1) / (high - low))).astype(np.intp)
 
     def apply(self, ax: Axes, which: Literal["x", "y"], label: str = LOG10_LR) -> None:

@@ -103,7 +103,7 @@ def plot_ece(result: Judged, ax: Axes | None = None, *, calibrated: Scores | Non
     ax.set(
         xlim=(-3, 3), ylim=(0, top), xlabel="log$_{10}$ prior odds", ylabel="Empirical cross-entropy (bits)"
     )
-    ax.legend(loc="upper right")
+    ax.legend(loc="upper right" if top > 0.6 else "upper center")
     return ax
 
 

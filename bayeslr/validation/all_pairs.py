@@ -78,7 +78,7 @@ def validate(
     for_folds, for_model = np.random.default_rng([seed, 1]).spawn(2)
     others = {} if controls is None or recovered is None else {"controls": controls, "recovered": recovered}
     population, items = read_matched(
-        background, others, source=source, default_features=prior and prior.features, **options
+        background, others, source=source, default_features=prior.features if prior else None, **options
     )
     prior = prior and prior.aligned_with(population)
     trials, warnings = (

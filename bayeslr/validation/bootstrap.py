@@ -10,8 +10,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayeslr.types import Array
+from bayeslr.types import Array, Indices
 from bayeslr.validation.pairs import Pairs
 from bayeslr.validation.scores import Sample, Scores
 
@@ -20,7 +21,7 @@ _MOST_GROUPS = 1000
 _KEEP = 128
 # A different-source score below this, and below every same-source one, moves no metric.
 _HARMLESS = -8
-_PAIRS_AT_ONCE = 2**21
+_PAIRS_AT_ONCE = 2**18
 _REPLICATES_AT_ONCE = 250
 
 Metrics = Callable[[Scores], dict[str, Array]]
@@ -30,11 +31,11 @@ def bootstrap(pairs: Pairs, metrics: Metrics, replicates: int, rng: np.random.Ge
     """Give each metric's departures from its estimate, one for each replicate."""
     groups = min(pairs.n_sources, _MOST_GROUPS)
     cuts = _cuts(pairs.scores)
-    tallies = _tallies(pairs, cuts, pairs.deal(groups, rng), groups)
+    tallies = _tallies(pairs, cuts, rng.permutation(pairs.n_sources) % groups, groups)
     counts = tallies[0].sum(axis=-1)
     filled = counts > 0
-    same = tallies[0, 1, filled[1]]
-    first, second = tallies[:, 0, filled[0]]
+    same = tallies[0, 1, filled[1]].astype(float)
+    first, second = tallies[:, 0, filled[0]].astype(float)
     if pairs.first is not pairs.second:
         second /= counts[0, filled[0], None]
 
@@ -63,12 +64,12 @@ def _cuts(scores: Scores) -> Array:
     return np.unique(np.append(cuts[cuts >= min(scores.same.values[0], _HARMLESS)], -np.inf))
 
 
-def _tallies(pairs: Pairs, cuts: Array, group_of: np.ndarray, groups: int) -> Array:
+def _tallies(pairs: Pairs, cuts: Array, group_of: Indices, groups: int) -> NDArray[np.int32]:
     """Count pairs by which of their two sources is meant, class, bin, and that source's group."""
-    tallies = np.zeros((2, 2 * len(cuts) * groups))
+    tallies = np.zeros((2, 2 * len(cuts) * groups), np.int32)
     for start in range(0, len(pairs.same), _PAIRS_AT_ONCE):
         part = slice(start, start + _PAIRS_AT_ONCE)
         rows = (cuts.searchsorted(pairs.log10_lr[part], "right") - 1 + len(cuts) * pairs.same[part]) * groups
         for tally, sources in zip(tallies, (pairs.first, pairs.second), strict=True):
-            tally += np.bincount(rows + group_of[sources[part]], minlength=len(tally))
+            np.add.at(tally, rows + group_of[sources[part]], np.int32(1))
     return tallies.reshape(2, 2, len(cuts), groups)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslr.types import Indices
 from bayeslr.validation.calibration import Calibrator
 from bayeslr.validation.pairs import Pairs
 from bayeslr.validation.scores import Sample, Scores
@@ -18,7 +19,7 @@ def cross_calibrate(pairs: Pairs, method: str, rng: np.random.Generator) -> Scor
     A pair is tested with the fold of each of its sources held out. So all pairs are tested, and the
     calibrated Cllr describes the same pairs as the raw one.
     """
-    fold_bit = (1 << pairs.deal(FOLDS, rng)).astype(np.uint8)
+    fold_bit = (1 << _deal(pairs, rng)).astype(np.uint8)
     folds_of_pair = fold_bit[pairs.first] | fold_bit[pairs.second]
     same, different = (_by_folds(pairs, folds_of_pair, kind) for kind in (pairs.same, ~pairs.same))
 
@@ -34,6 +35,21 @@ def cross_calibrate(pairs: Pairs, method: str, rng: np.random.Generator) -> Scor
             if test := parts.get(held_out):
                 results.append(Sample(calibrator(test.values), test.weights))
     return Scores(*map(Sample.joined, calibrated))
+
+
+def _deal(pairs: Pairs, rng: np.random.Generator) -> Indices:
+    """Give each source a fold, stratified by its lowest same-source score.
+
+    A few poor scores decide the result, which would depend on the seed if one fold could take them all.
+    """
+    lowest = np.full(pairs.n_sources, np.nan)
+    np.fmin.at(lowest, pairs.first[pairs.same], pairs.log10_lr[pairs.same])
+    shuffled = rng.permutation(pairs.n_sources)
+    order = shuffled[np.argsort(lowest[shuffled], kind="stable")]
+    rounds = rng.permuted(np.tile(np.arange(FOLDS), (len(order) // FOLDS + 1, 1)), axis=1)
+    folds = np.empty(len(order), np.intp)
+    folds[order] = rounds.ravel()[: len(order)]
+    return folds
 
 
 def _by_folds(pairs: Pairs, folds_of_pair: NDArray[np.uint8], kind: NDArray[np.bool_]) -> dict[int, Sample]:

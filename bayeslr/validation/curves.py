@@ -74,7 +74,7 @@ def _centre_and_scale(scores: Scores) -> tuple[float, float]:
     meeting = [value for value in (same[3], different[3]) if abs(value) < LARGEST]
     centre = float(np.mean(meeting)) if meeting else 0.0
     spans = [max(quartiles[2] - quartiles[0], abs(quartiles[1] - centre)) for quartiles in (same, different)]
-    return centre, float(min((span for span in spans if 0 < span < LARGEST / 2), default=1))
+    return centre, float(min((span for span in spans if 1e-100 < span < LARGEST / 2), default=1))
 
 
 def fit_logistic(scores: Scores) -> Logistic:

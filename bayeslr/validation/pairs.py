@@ -59,15 +59,6 @@ class Pairs:
     def n_sources(self) -> int:
         return int(max(self.first.max(), self.second.max())) + 1
 
-    def deal(self, groups: int, rng: np.random.Generator) -> NDArray[np.int16]:
-        """Deal the sources into groups at random, spreading those with same-source pairs evenly."""
-        matched = np.zeros(self.n_sources, bool)
-        matched[self.first[self.same]] = True
-        order = np.concatenate([rng.permutation(np.flatnonzero(kind)) for kind in (matched, ~matched)])
-        group_of = np.empty(self.n_sources, np.int16)
-        group_of[order] = np.arange(self.n_sources) % groups
-        return group_of
-
 
 def _linked(first: NDArray[np.int32], second: NDArray[np.int32], labels: int) -> NDArray[np.int32]:
     """Give one number to all labels that same-source pairs link, as where labels name items."""

@@ -139,7 +139,7 @@ def rank(
     for_folds, for_model = np.random.default_rng(seed).spawn(2)
     first, others = (database, {}) if background is None else (background, {"database": database})
     population, apart = read_matched(
-        first, others, source=source, default_features=prior and prior.features, **options
+        first, others, source=source, default_features=prior.features if prior else None, **options
     )
     candidates = apart[0] if apart else population
     item = read_item(recovered, candidates, source=source, role="recovered", **options)

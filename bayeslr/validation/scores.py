@@ -14,8 +14,9 @@ from bayeslr.errors import InputError
 from bayeslr.types import LN10, Array, Indices
 from bayeslr.validation.cells import Cells
 
-# A score this far on the right side costs less than 1e-30 bits.
+# A score this far on the right side costs about 1e-30 bits.
 _COSTLESS = 30
+_IN_CACHE = 2**14
 
 
 def softplus(x: Array) -> Array:
@@ -70,9 +71,12 @@ class Sample:
         """Give the mean of `log2(1 + 10 ** (sign * (score + shift)))`."""
         border = self.values.searchsorted(-sign * _COSTLESS - shift)
         costly = slice(border, None) if sign > 0 else slice(border)
-        nats = softplus(sign * LN10 * (self.values[costly] + shift))
-        total = nats.sum() if self.weights is None else self.weights[..., costly] @ nats
-        return total / self.total / np.log(2)
+        values = self.values[costly]
+        parts = np.array_split(values, 1 + len(values) // _IN_CACHE)
+        nats = (softplus(sign * LN10 * (part + shift)) for part in parts)
+        if self.weights is None:
+            return sum(map(np.sum, nats)) / self.total / np.log(2)
+        return self.weights[..., costly] @ np.concatenate(list(nats)) / self.total / np.log(2)
 
     def thinned(self, keep: int) -> Sample:
         """Keep `keep` scores at each end, then as many medians of 3, of 9 and so on, with their weights."""

@@ -84,7 +84,7 @@ def score(
             done += size
             report(done, total)
 
-    warnings = []
+    warnings: list[str] = []
     for scorer, trial in zip(scorers, trials, strict=True):
         warnings += getattr(scorer, "warnings", ())
         warnings += scorer.notes(trial.controls) if hasattr(scorer, "notes") else ()
@@ -121,7 +121,7 @@ def _imprecision(grids: Sequence[Grid], total: int) -> list[str]:
             continue
         excess = ERRORS * grid.log10_mcse / np.maximum(ABSOLUTE, RELATIVE * np.abs(grid.log10_lr))
         excess[np.isnan(excess)] = np.inf
-        count += np.count_nonzero(excess > 1)
+        count += int((excess > 1).sum())
         row, column = at = np.unravel_index(excess.argmax(), excess.shape)
         if excess[at] > worst:
             worst = excess[at]
