@@ -2,52 +2,70 @@
 
 from __future__ import annotations
 
-import io
-import re
-import warnings
-from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from bayeslr.data.layout import Layout
-from bayeslr.data.table import JOINT, NUMBER, Cells
+from bayeslr.data.table import JOINT, Cells
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SMALLEST_BYTES = 1_000_000
-
-_is_fraction = re.compile(rf"(?=.*[.,eE])\s*{NUMBER}\s*").fullmatch
+_CELLS_AT_ONCE = 100_000
 
 
 def regular_columns(
-    content: bytes, layout: Layout, sample: Sequence[Sequence[str]], separator: str, decimal: str
-) -> tuple[list[Cells], int] | None:
-    """Give the columns and their length, if each line below the header is one whole row with no bad number.
+    path: Path, layout: Layout, n_rows: int, separator: str, decimal: str
+) -> list[Cells] | None:
+    """Give the columns, if each of the `n_rows` lines below the header is one whole row with no bad number.
 
-    Columns with fractions in `sample`, the first rows of data, become numbers. The others may be labels.
+    Columns that start with fractions become numbers. The others may be labels.
     """
     import pandas as pd
 
-    numeric = {position for row in sample for position, cell in enumerate(row) if _is_fraction(cell)}
-    if not numeric or separator == decimal:
+    if not layout.fractional or max(layout.fractional) >= layout.width or separator == decimal:
         return None
+    numbers = dict(zip(layout.fractional, np.empty((len(layout.fractional), n_rows)), strict=True))
+    texts: dict[int, list[str]] = {
+        position: [] for position in range(layout.width) if position not in numbers
+    }
+    done = 0
     try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                io.BytesIO(content),
-                sep=r"\s+" if separator == " " else separator,
-                decimal=decimal,
-                header=None,
-                skiprows=layout.start,
-                skipinitialspace=True,
-                na_filter=False,
-                dtype={position: object for position in range(layout.width) if position not in numeric},
-            )
+        with pd.read_csv(
+            path,
+            compression=None,
+            sep=r"\s+" if separator == " " else separator,
+            decimal=decimal,
+            header=None,
+            skiprows=layout.start,
+            skipinitialspace=True,
+            na_filter=False,
+            dtype=dict.fromkeys(texts, object),
+            low_memory=False,
+            chunksize=max(_CELLS_AT_ONCE // layout.width, 1000),
+        ) as chunks:
+            for chunk in chunks:
+                if not _is_regular(chunk, layout):
+                    return None
+                for position, column in enumerate(cells.to_numpy() for _, cells in chunk.items()):
+                    if position in numbers:
+                        numbers[position][done : done + len(chunk)] = column
+                    else:
+                        texts[position].append(JOINT.join(column))
+                done += len(chunk)
     except ValueError:
         return None
-    end = len(content) - len(content[-1000:]) + len(content[-1000:].rstrip())
-    if frame.shape != (content.count(b"\n", 0, end) + 1 - layout.start, layout.width):
+    if done != n_rows:
         return None
-    columns = [column.to_numpy() for _, column in frame.items()]
-    if any(columns[position].dtype.kind not in "fi" for position in numeric):
-        return None
+    return [JOINT.join(texts[at]) if at in texts else numbers[at] for at in range(layout.width)]
+
+
+def _is_regular(chunk: pd.DataFrame, layout: Layout) -> bool:
+    kinds = [dtype.kind for dtype in chunk.dtypes]
+    if len(kinds) != layout.width or any(kinds[position] not in "fi" for position in layout.fractional):
+        return False
     # pandas fills out a short row with empty cells, which would hide a lost separator.
-    if layout.last_named not in numeric and (columns[layout.last_named] == "").any():
-        return None
-    return [cells if cells.dtype.kind in "fi" else JOINT.join(cells) for cells in columns], len(frame)
+    return layout.last_named in layout.fractional or not (chunk[layout.last_named] == "").any()

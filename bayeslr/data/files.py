@@ -9,10 +9,12 @@ import os
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
 
 from bayeslr.data import bulk, limits, workbooks
 from bayeslr.data.layout import HEAD_ROWS, Layout, find_decimal, find_layout, find_separator, split
@@ -34,12 +36,23 @@ def read_file(path: PathLike, sheet: str | None, decimal: str | None) -> Table:
         layout = find_layout(head := list(islice(rows, HEAD_ROWS)))
         file = _File(name, checksum, layout, decimal or find_decimal(layout.numbers, ""), "row")
         return file.from_rows(enumerate(chain(head, rows), 1))
-    try:
-        return _read_text(content, name, checksum, decimal)
-    except UnicodeDecodeError as error:
-        raise _not_text(name) from error
-    except csv.Error as error:
-        raise InputError(f"{name}: it cannot be read as a table ({error}). Is a quote left open?") from error
+
+    separator, layout, n_rows = _survey(content, name)
+    file = _File(name, checksum, layout, decimal or find_decimal(layout.numbers, separator), "line")
+    if len(content) < bulk.SMALLEST_BYTES or not Path(name).is_file():
+        return file.from_text(io.BytesIO(content), separator)
+    # Reading a large file again costs less than holding its bytes beside its numbers.
+    del content
+    whole_path = Path(name).resolve()
+
+    def row_by_row() -> Table:
+        return file.from_text(whole_path.open("rb"), separator)
+
+    columns = bulk.regular_columns(whole_path, layout, n_rows, separator, file.decimal)
+    if columns is None:
+        return row_by_row()
+    table = file.from_columns(columns, range(layout.start + 1, layout.start + 1 + n_rows))
+    return replace(table, as_written=cache(row_by_row))
 
 
 def _content(name: str) -> bytes:
@@ -55,16 +68,19 @@ def _content(name: str) -> bytes:
     return content
 
 
-def _read_text(content: bytes, name: str, checksum: str, decimal: str | None) -> Table:
+def _survey(content: bytes, name: str) -> tuple[str, Layout, int]:
+    """Give a text's separator and layout, and the number of lines below its header."""
     if JOINT.encode() in content:
         raise _not_text(name)
     head = []
-    for line in islice(_lines(content, name), HEAD_ROWS):
-        limits.check_shape(0, max(*map(line.count, ",;\t|"), len(line.split()) - 1) + 1, name)
-        head.append(line)
-    separator, layout = find_separator(head)
-    limits.check_shape(content.count(b"\n") - layout.start, layout.width, name)
-    file = _File(name, checksum, layout, decimal or find_decimal(layout.numbers, separator), "line")
+    with _parsing(name):
+        for line in islice(_lines(io.BytesIO(content), name), HEAD_ROWS):
+            limits.check_shape(0, max(*map(line.count, ",;\t|"), len(line.split()) - 1) + 1, name)
+            head.append(line)
+        separator, layout = find_separator(head)
+    tail = content[-1000:]
+    n_rows = content.count(b"\n") - tail[len(tail.rstrip()) :].count(b"\n") + 1 - layout.start
+    limits.check_shape(n_rows, layout.width, name)
     # In a single column, only these quotes tell a missing value from a blank row.
     if layout.width == 1 and (empty := re.search(rb'\n""\r?$', content, re.MULTILINE)):
         number = content.count(b"\n", 0, empty.end()) + 1
@@ -72,32 +88,33 @@ def _read_text(content: bytes, name: str, checksum: str, decimal: str | None) ->
         raise InputError(
             f"{name}, line {number}, column {column}: the cell is empty. Fill it or remove the row."
         )
-
-    def row_by_row() -> Table:
-        return file.from_rows(_numbered(_lines(content, name), separator, name))
-
-    if len(content) >= bulk.SMALLEST_BYTES:
-        sample = list(islice(split(head, separator), layout.start, layout.start + 20))
-        if regular := bulk.regular_columns(content, layout, sample, separator, file.decimal):
-            columns, n_rows = regular
-            table = file.from_columns(columns, range(layout.start + 1, layout.start + 1 + n_rows))
-            return replace(table, as_written=cache(row_by_row))
-    return row_by_row()
+    return separator, layout, n_rows
 
 
 def _not_text(name: str) -> InputError:
     return InputError(f"{name}: its encoding is not UTF-8. Save it as 'CSV UTF-8' or as an Excel workbook.")
 
 
-def _lines(content: bytes, name: str) -> Iterator[str]:
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
-    for number, line in enumerate(iter(partial(text.readline, limits.MAX_LINE_LENGTH + 1), ""), 1):
-        if len(line) > limits.MAX_LINE_LENGTH:
-            raise InputError(
-                f"{name}, line {number}: it is past the limit of {limits.MAX_LINE_LENGTH:,} characters. "
-                + limits.TRANSPOSED
-            )
-        yield line
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise _not_text(name) from error
+    except csv.Error as error:
+        raise InputError(f"{name}: it cannot be read as a table ({error}). Is a quote left open?") from error
+
+
+def _lines(stream: BinaryIO, name: str) -> Iterator[str]:
+    longest = limits.MAX_LINE_LENGTH
+    with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
+            if len(line) > longest:
+                raise InputError(
+                    f"{name}, line {number}: it is past the limit of {longest:,} characters. "
+                    + limits.TRANSPOSED
+                )
+            yield line
 
 
 def _numbered(lines: Iterable[str], separator: str, name: str) -> _NumberedRows:
@@ -123,6 +140,10 @@ class _File:
     layout: Layout
     decimal: str
     unit: str
+
+    def from_text(self, stream: BinaryIO, separator: str) -> Table:
+        with stream, _parsing(self.name):
+            return self.from_rows(_numbered(_lines(stream, self.name), separator, self.name))
 
     def from_rows(self, rows: _NumberedRows) -> Table:
         width, numbers = self.layout.width, array("q")

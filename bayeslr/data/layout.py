@@ -16,20 +16,23 @@ if TYPE_CHECKING:
 HEAD_ROWS = 200
 
 _is_number = re.compile(rf"\s*(?:{NUMBER}|[-+]?[iI]nf(?:inity)?)\s*").fullmatch
+_has_fraction = re.compile("[.,eE]").search
 _may_be_thousands = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*").fullmatch
 
 
 class Layout(NamedTuple):
     """Where a table starts among its file's rows, and what its columns are called (None: no header).
 
-    `numbers` are some of its cells. `fit` is 2 for a header of words as wide as the rows, 1 for a header of
-    numbers or none, and 0 for one that does not fit.
+    `numbers` are some of its cells, and `fractional` the columns in which some of those are not whole.
+    `fit` is 2 for a header of words as wide as the rows, 1 for a header of numbers or none,
+    and 0 for one that does not fit.
     """
 
     start: int
     names: list[str] | None
     width: int
     numbers: list[str]
+    fractional: set[int]
     fit: int
 
     @property
@@ -65,11 +68,12 @@ def find_layout(rows: Sequence[Sequence[str]], *, row_names: bool = False) -> La
     # The last rows show what data looks like, since titles come first.
     sample = [row for row in rows if any(map(str.strip, row))][-12:]
     if not sample:
-        return Layout(0, None, 0, [], 0)
+        return Layout(0, None, 0, [], set(), 0)
     sample = [row for row in sample if any(map(_is_number, row))] or sample
     numeric = _usual([_numeric(row) for row in sample])
     filled = _usual([_filled(row) for row in sample])
     numbers = [cell for row in sample for cell in row if _is_number(cell)]
+    fractional = {position for row in sample for position in _numeric(row) if _has_fraction(row[position])}
     width = max(filled, default=0) + 1
 
     candidates, block, start = [], 0, 0
@@ -85,12 +89,12 @@ def find_layout(rows: Sequence[Sequence[str]], *, row_names: bool = False) -> La
     if candidates:
         start = min(candidates)[-1]
     elif _filled(rows[start]) == _numeric(rows[start]) == filled:
-        return Layout(start, None, width, numbers, int(not any(map(_filled, rows[:start]))))
+        return Layout(start, None, width, numbers, fractional, int(not any(map(_filled, rows[:start]))))
     names = list(rows[start])
     if row_names and len(names) == width - 1 and all(len(row) >= width for row in sample):
         names.insert(0, "")
     fits = bool(numbers) and len(names) >= width and max(_filled(names), default=0) < max(map(len, sample))
-    return Layout(start + 1, names, len(names), numbers, fits * (2 if candidates else 1))
+    return Layout(start + 1, names, len(names), numbers, fractional, fits * (2 if candidates else 1))
 
 
 def find_decimal(numbers: Sequence[str], separator: str) -> str:

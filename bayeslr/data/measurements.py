@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from bayeslr.data.summary import Summary
 from bayeslr.types import Array, Indices
 
+_ROWS_AT_ONCE = 4096
+
 
 @dataclass(frozen=True)
 class Transform:
@@ -83,7 +85,8 @@ class Measurements:
     @property
     def residuals(self) -> Array:
         """Each row less its source's mean."""
-        return self.values - self.means[self.codes]
+        fitted = self.means[self.codes]
+        return np.subtract(self.values, fitted, out=fitted)
 
     @cached_property
     def scatters(self) -> Array:
@@ -103,8 +106,12 @@ class Measurements:
         means = np.array([group.mean(axis=0) for group in groups])
         offsets = (group - mean for group, mean in zip(groups, means, strict=True))
         scatters = np.array([offset.T @ offset for offset in offsets])
-        residuals = self.residuals
-        return Summary(replicates * 1.0, sources * 1.0, means, scatters, residuals.T @ residuals)
+        within = np.zeros_like(scatters[0])
+        for start in range(0, len(self.values), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            residuals = self.values[rows] - self.means[self.codes[rows]]
+            within += residuals.T @ residuals
+        return Summary(replicates.astype(float), sources.astype(float), means, scatters, within)
 
     def take_rows(self, rows: ArrayLike) -> Measurements:
         """Keep some rows, by position or mask. Sources left with none are dropped."""

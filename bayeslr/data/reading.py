@@ -135,7 +135,18 @@ def read_matched(
     share no measurement with the rest. With `items`, each is from one source, and may be named as `Pick`
     describes. The other parameters are those of `read_measurements`.
     """
-    recipe = _recipe(source, default_features, options)
+    whole, leaving, read = _read_all(
+        background, others, items, _recipe(source, default_features, options), options
+    )
+    population = _screened(_without(whole, leaving))
+    return population, [_beside(data, population, *(read[:-1] if data is read[-1] else ())) for data in read]
+
+
+def _read_all(
+    background: Data, others: Mapping[str, Item], items: bool, recipe: Recipe, options: ReadOptions
+) -> tuple[Measurements, list[int], list[Measurements]]:
+    """Give the whole background, those of its sources that are items, and the others' measurements."""
+    source = recipe.source
     first = _opened(background, "background", source, options)
     picks = {role: as_pick(other) if items else None for role, other in others.items()}
     tables: dict[str, Table | Measurements] = {}
@@ -166,8 +177,7 @@ def read_matched(
             places.append((role, pick, table, rows))
     _refuse_overlap(places, last=next(reversed(picks), ""))
     leaving = [whole.data.codes[rows[0]] for *_, table, rows in places if table is first]
-    population = _screened(_without(whole.data, leaving))
-    return population, [_beside(data, population, *(read[:-1] if data is read[-1] else ())) for data in read]
+    return whole.data, leaving, read
 
 
 def read_item(

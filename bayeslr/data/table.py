@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -68,6 +68,15 @@ def find_name(name: str, names: Sequence[str]) -> str | None:
     wanted = folded(name)
     matches = {other for other in names if folded(other) == wanted}
     return matches.pop() if len(matches) == 1 else None
+
+
+def _each(cells: str) -> Iterator[str]:
+    """Split a column a stretch at a time, so that the memory of repeated labels is used again."""
+    start = 0
+    while (end := cells.find(JOINT, start + 10_000)) >= 0:
+        yield from cells[start:end].split(JOINT)
+        start = end + 1
+    yield from cells[start:].split(JOINT)
 
 
 def _factorised(cells: Iterable[Any]) -> tuple[Indices, tuple[Any, ...]]:
@@ -153,7 +162,7 @@ class Table:
         """Give each row's position among the column's distinct labels, and those in order of appearance."""
         cells = self._cells(column)
         if isinstance(cells, str):
-            codes, labels = _factorised(map(str.strip, unicodedata.normalize("NFC", cells).split(JOINT)))
+            codes, labels = _factorised(map(str.strip, _each(unicodedata.normalize("NFC", cells))))
         elif self.as_written:
             return self.as_written().labels(column, empty=empty)
         else:
