@@ -8,7 +8,19 @@ import click
 from bayeslr import __version__
 from bayeslr.errors import InputError
 
-COMMANDS = ("demo", "compare", "fit", "prior", "experts", "validate", "rank", "evaluate", "study", "fire")
+COMMANDS = (
+    "demo",
+    "compare",
+    "fit",
+    "prior",
+    "experts",
+    "sensitivity",
+    "validate",
+    "rank",
+    "evaluate",
+    "study",
+    "fire",
+)
 
 
 class _BadInput(click.ClickException):

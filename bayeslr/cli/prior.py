@@ -32,13 +32,13 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _numbers(text: str) -> list[float]:
+def numbers(text: str) -> list[float]:
     return [click.FLOAT(word) for word in text.split(",")]
 
 
 def _belief_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, words in reversed((_LISTS | _STRENGTHS).items()):
-        kind, metavar = (_numbers, "X,Y") if name in _LISTS else (float, "N")
+        kind, metavar = (numbers, "X,Y") if name in _LISTS else (float, "N")
         command = click.option(_flag(name), type=kind, metavar=metavar, help=f"Belief: {words}")(command)
     return command
 
@@ -108,9 +108,7 @@ def command(
         prior = _from_beliefs(beliefs, reading, strength=strength, **({"name": name} if name else {}))
     if output:
         prior.save(output)
-    shared.show(prior, as_json)
-    if report:
-        bayeslr.report.write_report(prior, report)
+    shared.deliver(prior, as_json, report)
 
 
 # Only a prior from data has sources.

@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 _MODULES = {
     "data.measurements": "Case Measurements Origin Transform",
     "models.prior": "Prior SourcePrior",
+    "evidence.agreement": "Agreement",
     "evidence.averages": "Average",
     "evidence.checks.result": "Check Checks",
     "evidence.diagnostics": "Diagnostics",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,8 @@ class Prior(Displayed):
         How the prior was made, and what was noticed in its data.
     made_from : str, optional
         The SHA-256 of those data, so that using them again as the background is noticed.
+    file_sha256 : str, optional
+        That of the file that the prior was loaded from, for reports.
 
     See Also
     --------
@@ -82,6 +85,7 @@ class Prior(Displayed):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     made_from: str | None = None
+    file_sha256: str | None = None
 
     def __post_init__(self) -> None:
         features = fields.feature_names(self.features)
@@ -107,17 +111,22 @@ class Prior(Displayed):
         given = asdict(
             self, dict_factory=lambda pairs: {key: item for key, item in pairs if item is not None}
         )
+        given.pop("file_sha256", None)
         return {key: item for key, item in given.items() if not isinstance(item, tuple) or item}
 
     @classmethod
     def load(cls, path: PathLike) -> Prior:
         """Read a prior from a JSON file. It is named after the file unless it has a name."""
         with storage.loading(path, "prior"):
-            return cls.from_dict({"name": Path(path).name} | storage.load_json(path, "prior", FORMAT_VERSION))
+            content = {"name": Path(path).name} | storage.load_json(path, "prior", FORMAT_VERSION)
+            return cls.from_dict(content | {"file_sha256": sha256(Path(path).read_bytes()).hexdigest()})
 
     def save(self, path: PathLike) -> None:
         """Write the prior to a JSON file."""
-        storage.save_json(path, "prior", FORMAT_VERSION, self.to_dict())
+        content = self.to_dict()
+        if self.name == Path(path).name:
+            del content["name"]  # A renamed or edited copy then goes by its own name.
+        storage.save_json(path, "prior", FORMAT_VERSION, content)
 
     def sections(self) -> list[Section]:
         from bayeslr.models.prior_display import describe
@@ -148,7 +157,8 @@ class Prior(Displayed):
 
     def _with_fields(self, part: str, values: Mapping[str, Any]) -> Prior:
         changed = replace(self._holder(part), **values)
-        return changed if isinstance(changed, Prior) else replace(self, source=changed)
+        whole = changed if isinstance(changed, Prior) else replace(self, source=changed)
+        return replace(whole, file_sha256=None)
 
     def aligned_with(self, data: Measurements) -> Prior:
         """Put the features in the data's order, refusing a prior for other features or another scale."""

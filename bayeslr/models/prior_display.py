@@ -11,9 +11,10 @@ from scipy.special import chdtri
 from bayeslr.display import Section, warning_sections
 from bayeslr.models import prior_parts as parts
 from bayeslr.models.prior import Prior, SourcePrior, typical_covariance
-from bayeslr.types import Array
+from bayeslr.types import Array, Problem
 
 MOST_PAIRS_SHOWN = 15
+DERIVED = "The specific source's prior is not given. It is derived from the rest and the background."
 
 
 def beside_sd(value: float, sd: float) -> str:
@@ -74,8 +75,10 @@ def _strength(part: str, df: float, size: int, unit: str) -> list[str]:
     return [part, f"{df:.4g}", worth, f"{low:.2f} to {high:.3g} times the SD shown"]
 
 
-def describe(prior: Prior) -> list[Section]:
-    size, features, source = len(prior.features), prior.features, prior.source
+def describe(prior: Prior, problem: Problem | None = None) -> list[Section]:
+    """Describe the whole prior, or only what a problem used of it."""
+    size, features = len(prior.features), prior.features
+    source = None if problem == "common" else prior.source
     between = typical_covariance(prior.between_df, prior.between_scale)
     within = typical_covariance(prior.within_df, prior.within_scale)
     mean_cov = _mean_cov(prior, between)
@@ -88,7 +91,7 @@ def describe(prior: Prior) -> list[Section]:
         _strength(parts.BETWEEN, prior.between_df, size, "source"),
         _strength(parts.WITHIN, prior.within_df, size, "replicate"),
     ]
-    text = ["The specific source's prior is not given. It is derived from the rest and the background."]
+    text = [DERIVED] if source is None and problem is None else []
     if source is not None:
         own = matrices["within the specific source"] = typical_covariance(
             source.within_df, source.within_scale
@@ -96,6 +99,5 @@ def describe(prior: Prior) -> list[Section]:
         rows = _features(features, source.mean, [_mean_cov(source, own), own])
         sections.append(Section("Prior of the specific source", rows, [*header[:3], header[4]]))
         strengths.append(_strength(parts.SOURCE_WITHIN, source.within_df, size, "replicate"))
-        text = []
     strength = Section("Strength", strengths, ["part", "df", "worth", "90% range of each SD"], text)
     return [*sections, *_correlations(features, matrices), strength, *warning_sections(prior.warnings)]

@@ -1,3 +1,17 @@
+from .data_plots import plot_checks as plot_checks
+from .data_plots import plot_data as plot_data
+from .data_plots import plot_normality as plot_normality
+from .data_plots import plot_pairs as plot_pairs
+from .evidence_plots import plot_convergence as plot_convergence
+from .evidence_plots import plot_experts as plot_experts
+from .evidence_plots import plot_posterior as plot_posterior
+from .evidence_plots import plot_sensitivity as plot_sensitivity
+from .fire_plots import plot_auc_matrix as plot_auc_matrix
+from .fire_plots import plot_chromatogram as plot_chromatogram
+from .fire_plots import plot_distribution as plot_distribution
+from .fire_plots import plot_fire_calibration as plot_fire_calibration
+from .fire_plots import plot_fire_scores as plot_fire_scores
+from .fire_plots import plot_spectrum as plot_spectrum
 from .page import Panels as Panels
 from .page import Plot as Plot
 from .page import write_page as write_page

@@ -38,7 +38,8 @@ def literal(text: object) -> str:
     >>> print(literal("$x_1$"))
     \$x_1\$
     """
-    escaped = str(text).replace("$", r"\$")
+    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in str(text))
+    escaped = shown.replace("$", r"\$")
     # A legend leaves out labels that begin with an underscore, so an invisible character goes first.
     return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
 

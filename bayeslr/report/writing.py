@@ -10,11 +10,16 @@ from bayeslr.types import PathLike
 WRITERS = {
     "Comparison": "comparison:write_comparison",
     "Evidence": "comparison:write_evidence",
-    "Fit": "fit:write_fit",
+    "PluginComparison": "comparison:write_plugin_comparison",
+    "Fit": "comparison:write_fit",
+    "Prior": "comparison:write_prior",
     "Experts": "experts:write_experts",
     "Sensitivity": "experts:write_sensitivity",
     "Evaluation": "validation:write_evaluation",
     "Ranking": "validation:write_ranking",
+    "FireModel": "fire:write_model",
+    "FireScores": "fire:write_scores",
+    "FireValidation": "fire:write_validation",
 }
 
 

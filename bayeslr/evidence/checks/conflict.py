@@ -16,10 +16,10 @@ from bayeslr.types import Array
 
 POPULATION_MEANING = (
     "The prior seems to describe another population, and it may move the Bayes factor either way. "
-    "Revise it, or see how much it matters with `bayeslr experts`."
+    "Revise it, or set it beside another with the experts command."
 )
 SOURCE_MEANING = (
-    "The control is not the kind of source that the prior's field `source` describes. The Bayes factor can "
+    "The control is not the kind of source that the prior expects. The Bayes factor can "
     "then point the wrong way, even for two items from one source: revise that part before reporting it."
 )
 

@@ -27,7 +27,7 @@ def run_checks(
         None stands for the default prior, which is made from the background and cannot conflict with it.
     problem : {"common", "specific"}
     model : str
-        Normality is checked only for "normal".
+        Normality, and the specific source's prior, are checked only for "normal".
 
     Examples
     --------
@@ -43,7 +43,7 @@ def run_checks(
     if prior is not None:
         prior = prior.aligned_with(background)
         checks += population_conflicts(background, prior)
-        source = prior.source if problem == "specific" else None
+        source = prior.source if problem == "specific" and model == "normal" else None
     if isinstance(case, Case) and source is not None:
         checks += source_conflicts(case.control, source)
     if model == "normal":
