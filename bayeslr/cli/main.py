@@ -8,7 +8,7 @@ import click
 from bayeslr import __version__
 from bayeslr.errors import InputError
 
-COMMANDS = (
+COMMANDS = ("demo", "compare", "fit", "prior", "experts", "validate", "rank", "evaluate", "calibrate", "study", "fire")
     "demo",
     "compare",
     "fit",
