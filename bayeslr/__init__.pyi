@@ -26,8 +26,10 @@ from .models.prior_predictive import posterior_predictive as posterior_predictiv
 from .models.prior_predictive import prior_predictive as prior_predictive
 from .models.two_class import TwoClassModel as TwoClassModel
 from .models.two_class import TwoClassPrior as TwoClassPrior
-from .validation.all_pairs import rank as rank
 from .validation.all_pairs import validate as validate
+from .validation.calibration import Calibrator as Calibrator
+from .validation.calibration import fit_calibrator as fit_calibrator
 from .validation.metrics import evaluate as evaluate
+from .validation.ranking import rank as rank
 
 __version__: str
