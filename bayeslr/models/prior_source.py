@@ -1,11 +1,13 @@
 """The specific source's prior, where a prior does not give one."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from bayeslr.data.measurements import Measurements
+from bayeslr.data.summary import Summary
 from bayeslr.errors import InputError
 from bayeslr.models.default_prior import spread_df
 from bayeslr.models.prior import Prior, SourcePrior, typical_covariance
@@ -20,8 +22,17 @@ def source_prior(prior: Prior, background: Measurements) -> SourcePrior:
     """
     if prior.source is not None:
         return prior.source
-    summary, size = background.summary, len(prior.features)
-    count = summary.n_sources
+    df = math.inf
+    with suppress(InputError):  # The background may have too few replicates to show how spreads vary.
+        df = spread_df(background)
+    return source_prior_from_summary(prior, background.summary, df)
+
+
+def source_prior_from_summary(prior: Prior, summary: Summary, source_df: float) -> SourcePrior:
+    """Do the same from sufficient statistics and the background's `spread_df`, infinite if unknown."""
+    if prior.source is not None:
+        return prior.source
+    size, count = len(prior.features), summary.n_sources
     spread = typical_covariance(prior.between_df + count - 1, prior.between_scale + summary.between_scatter)
     mean_cov = spread / (prior.kappa or 1) if prior.mean_cov is None else prior.mean_cov
     gain = np.linalg.solve(mean_cov + spread / count, mean_cov).T
@@ -29,8 +40,7 @@ def source_prior(prior: Prior, background: Measurements) -> SourcePrior:
 
     df = prior.within_df + summary.within_df
     within = typical_covariance(df, prior.within_scale + summary.within_scatter)
-    with suppress(InputError):  # The background may have too few replicates to show how spreads vary.
-        df = min(df, spread_df(background))
+    df = min(df, source_df)
     return SourcePrior(
         mean=prior.mean + gain @ (summary.mean - prior.mean),
         mean_cov=spread + (uncertainty + uncertainty.T) / 2,
