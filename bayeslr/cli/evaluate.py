@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from bayeslr.cli.judging import deliver, judging_options
+from bayeslr.cli.judging import deliver_judged, judging_options
 from bayeslr.cli.shared import INPUT_FILE
 
 
@@ -23,4 +23,4 @@ def command(
     """
     from bayeslr.validation.metrics import evaluate
 
-    deliver(evaluate(scores, **settings), as_json, report, save_calibrator)
+    deliver_judged(evaluate(scores, **settings), as_json, report, save_calibrator)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from bayeslr.cli.shared import OUTPUT_FILE, json_option, report_option, seed_option, show
+from bayeslr.cli.shared import OUTPUT_FILE, deliver, json_option, report_option, seed_option
 
 threads_option = click.option("--threads", type=click.IntRange(min=1), help="By default, one for each core.")
 
@@ -35,12 +35,7 @@ def judging_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def deliver(result: Any, as_json: bool, report: str | None, save_calibrator: str | None = None) -> None:
-    """Print a result, then write the files that were asked for."""
-    show(result, as_json)
+def deliver_judged(result: Any, as_json: bool, report: str | None, save_calibrator: str | None) -> None:
+    deliver(result, as_json, report)
     if save_calibrator:
         result.calibrator().save(save_calibrator)
-    if report:
-        from bayeslr.report.writing import write_report
-
-        write_report(result, report)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from bayeslr.cli import shared
-from bayeslr.cli.judging import deliver, threads_option
+from bayeslr.cli.judging import threads_option
 from bayeslr.cli.reading import reading_options
 
 
@@ -35,4 +35,4 @@ def command(output: str | None, as_json: bool, report: str | None, **settings: A
         result = rank(progress=progress, **settings)
     if output:
         result.save_csv(output)
-    deliver(result, as_json, report)
+    shared.deliver(result, as_json, report)

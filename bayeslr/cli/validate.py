@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from bayeslr.cli import shared
-from bayeslr.cli.judging import deliver, judging_options, threads_option
+from bayeslr.cli.judging import deliver_judged, judging_options, threads_option
 from bayeslr.cli.reading import reading_options
 
 
@@ -35,4 +35,4 @@ def command(
         result = validate(progress=progress, **settings)
     if pairs:
         result.save_pairs(pairs)
-    deliver(result, as_json, report, save_calibrator)
+    deliver_judged(result, as_json, report, save_calibrator)

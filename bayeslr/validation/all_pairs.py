@@ -10,12 +10,12 @@ from bayeslr.data.reading import Data, ReadOptions, Source, read_matched
 from bayeslr.errors import InputError
 from bayeslr.models.prior import Prior, as_prior
 from bayeslr.models.registry import PLUG_IN
+from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import PathLike, Problem, Seed
 from bayeslr.validation.method import Method
 from bayeslr.validation.metrics import check_settings
 from bayeslr.validation.result import Validation
 from bayeslr.validation.scoring import Progress, score
-from bayeslr.validation.seeds import whole_seed
 from bayeslr.validation.trials import check_folds, cross_validation, given_items
 
 
@@ -74,7 +74,7 @@ def validate(
         raise InputError("Give both the controls and the recovered items, or neither to cross-validate.")
     check_settings(calibration, replicates)
     check_folds(folds)
-    prior, seed = as_prior(prior), whole_seed(rng)
+    prior, seed = as_prior(prior), recordable_seed(rng)
     for_folds, for_model = np.random.default_rng([seed, 1]).spawn(2)
     others = {} if controls is None or recovered is None else {"controls": controls, "recovered": recovered}
     population, items = read_matched(

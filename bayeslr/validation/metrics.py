@@ -15,6 +15,7 @@ from bayeslr.data import limits
 from bayeslr.data.measurements import Origin
 from bayeslr.display import Displayed, Section, warning_sections
 from bayeslr.errors import InputError
+from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Seed
 from bayeslr.validation.bootstrap import bootstrap
 from bayeslr.validation.bounds import elub
@@ -23,7 +24,6 @@ from bayeslr.validation.cross_calibration import FOLDS, cross_calibrate
 from bayeslr.validation.pairs import Pairs
 from bayeslr.validation.score_files import read_scores
 from bayeslr.validation.scores import Scores
-from bayeslr.validation.seeds import whole_seed
 
 if TYPE_CHECKING:
     from bayeslr.data.tables import Data
@@ -178,9 +178,11 @@ def _intervals(
     tail = (1 - LEVEL) / 2
     intervals = {}
     for name, departures in bootstrap(pairs, _metrics, replicates, rng).items():
-        ends = (values[name] + np.quantile(departures, [tail, 1 - tail])).clip(
-            0, 1 if name in _SHARES else None
-        )
+        ends = np.quantile(departures, [tail, 1 - tail])
+        if name in ("cllr_min", "calibration_loss"):
+            # PAV fits noise. The replicates show that bias; the estimate has once to twice as much again.
+            ends -= np.sort(np.array([2, 3]) * departures.mean())[::-1]
+        ends = (values[name] + ends).clip(0, 1 if name in _SHARES else None)
         intervals[name] = (min(float(ends[0]), values[name]), max(float(ends[1]), values[name]))
     # No resampling can show an event that never happened, so those rates take the exact binomial bound.
     for name, sample in (
@@ -288,4 +290,6 @@ def evaluate(
         raise InputError(
             "control and recovered go with arrays log10_lr and same. A table has them as columns."
         )
-    return Evaluation(**measure(pairs, calibration, replicates, whole_seed(rng), warnings), inputs=inputs)
+    return Evaluation(
+        **measure(pairs, calibration, replicates, recordable_seed(rng), warnings), inputs=inputs
+    )

@@ -15,10 +15,10 @@ from bayeslr.data.screening import shared_row_warnings
 from bayeslr.display import Displayed, Section, power_of_ten, warning_sections
 from bayeslr.errors import InputError
 from bayeslr.models.prior import Prior, as_prior
+from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Array, PathLike, Problem, Seed
 from bayeslr.validation.method import Method
 from bayeslr.validation.scoring import Progress, score
-from bayeslr.validation.seeds import whole_seed
 from bayeslr.validation.trials import Trial, check_folds, deal_folds, held_out, with_leaks_named
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def rank(
     (60, ['source', 'log10_lr', 'log10_mcse'])
     """
     check_folds(folds)
-    prior, seed = as_prior(prior), whole_seed(rng)
+    prior, seed = as_prior(prior), recordable_seed(rng)
     for_folds, for_model = np.random.default_rng(seed).spawn(2)
     first, others = (database, {}) if background is None else (background, {"database": database})
     population, apart = read_matched(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,15 +15,16 @@ from bayeslr.data import limits
 from bayeslr.data.measurements import Measurements
 from bayeslr.errors import InputError
 from bayeslr.models.prior import Prior
-from bayeslr.models.protocol import PairScorer
+from bayeslr.models.protocol import PairScorer, pair_tolerance
 from bayeslr.models.registry import PLUG_IN, build_scorer
+from bayeslr.numerics.cores import available_cores
 from bayeslr.types import Array, Problem
 from bayeslr.validation.trials import Trial
 
 Progress = Callable[[int, int], None]
 
-# A value should be within max(ABSOLUTE, RELATIVE * itself) of the truth, by this many standard errors.
-ABSOLUTE, RELATIVE, ERRORS = 0.05, 0.02, 2.5
+# A value should be within its tolerance by this many standard errors.
+_ERRORS = 2.5
 # The fewest and most pairs in a block. Blocks never depend on the number of threads, so nor do the results.
 _PLUG_IN_BLOCK = (2**17, 2**19)
 _BAYESIAN_BLOCK = (2**11, 2**16)
@@ -78,7 +78,7 @@ def score(
     report = progress or (lambda done, total: None)
     done = 0
     report(done, total)
-    with threadpool_limits(1), ThreadPoolExecutor(threads or _cores()) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(threads or available_cores()) as pool:
         scorers = list(pool.map(fit, trials, rng.spawn(len(trials))))
         for size in pool.map(fill, blocks, rng.spawn(len(blocks))):
             done += size
@@ -89,10 +89,6 @@ def score(
         warnings += getattr(scorer, "warnings", ())
         warnings += scorer.notes(trial.controls) if hasattr(scorer, "notes") else ()
     return grids, [*dict.fromkeys(warnings), *_imprecision(grids, total)]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _empty_grid(trial: Trial, exact: bool) -> Grid:
@@ -119,7 +115,7 @@ def _imprecision(grids: Sequence[Grid], total: int) -> list[str]:
     for grid in grids:
         if grid.log10_mcse is None:
             continue
-        excess = ERRORS * grid.log10_mcse / np.maximum(ABSOLUTE, RELATIVE * np.abs(grid.log10_lr))
+        excess = _ERRORS * grid.log10_mcse / pair_tolerance(grid.log10_lr)
         excess[np.isnan(excess)] = np.inf
         count += int((excess > 1).sum())
         row, column = at = np.unravel_index(excess.argmax(), excess.shape)
@@ -130,7 +126,7 @@ def _imprecision(grids: Sequence[Grid], total: int) -> list[str]:
                 f"{grid.log10_lr[at]:.2f} with a standard error of {grid.log10_mcse[at]:.2g}"
             )
     warning = (
-        f"{count:,} of the {total:,} log10 Bayes factors may be off by more than {ABSOLUTE} and by more than "
-        f"{RELATIVE:.0%}. The worst is {example}. Use compare for any pair that matters."
+        f"{count:,} of the {total:,} log10 Bayes factors may be off by more than 0.05 and by more than "
+        f"2%. The worst is {example}. Use compare for any pair that matters."
     )
     return [warning] * bool(count)
