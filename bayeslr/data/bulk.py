@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,13 @@ from bayeslr.data.table import JOINT, Cells
 if TYPE_CHECKING:
     import pandas as pd
 
-SMALLEST_BYTES = 1_000_000
+SMALLEST_BYTES = 100_000
 _CELLS_AT_ONCE = 100_000
+
+
+def is_worthwhile(size: int) -> bool:
+    """Say whether a file of so many bytes repays pandas' overhead, and its import if still to come."""
+    return size >= SMALLEST_BYTES * (1 if "pandas" in sys.modules else 30)
 
 
 def regular_columns(

@@ -39,7 +39,7 @@ def read_file(path: PathLike, sheet: str | None, decimal: str | None) -> Table:
 
     separator, layout, n_rows = _survey(content, name)
     file = _File(name, checksum, layout, decimal or find_decimal(layout.numbers, separator), "line")
-    if len(content) < bulk.SMALLEST_BYTES or not Path(name).is_file():
+    if not (bulk.is_worthwhile(len(content)) and Path(name).is_file()):
         return file.from_text(io.BytesIO(content), separator)
     # Reading a large file again costs less than holding its bytes beside its numbers.
     del content

@@ -56,6 +56,10 @@ def as_cells(column: Any) -> Cells:
     import pandas as pd
 
     values = np.asarray(column, dtype=object)
+    if pd.api.types.infer_dtype(values, skipna=False) == "string":
+        text = JOINT.join(values.tolist())
+        if text.count(JOINT) == len(values) - 1:
+            return text
     return JOINT.join(map(as_text, np.where(pd.isna(values), "", values).tolist()))
 
 

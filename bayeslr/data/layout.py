@@ -53,6 +53,9 @@ def find_separator(lines: Sequence[str]) -> tuple[str, Layout]:
     # One column of numbers with decimal commas needs a separator other than the comma, present or not.
     separators = [mark for mark in "\t;,| " if mark in text or (mark == ";" and "," in text)] or [","]
     layouts = {mark: find_layout(list(split(lines, mark)), row_names=mark in " \t") for mark in separators}
+    # Spaces also occur within names and labels, such as "pane 12", so any other separator that fits wins.
+    if any(found.width > 1 and found.fit > (mark == ",") for mark, found in layouts.items() if mark != " "):
+        layouts.pop(" ", None)
     return max(layouts.items(), key=lambda item: _merit(item[1]))
 
 

@@ -45,7 +45,7 @@ class Summary:
 
     @property
     def n_rows(self) -> int:
-        return round(self.sources @ self.replicates)
+        return round(float(self.sources @ self.replicates))
 
     @property
     def within_df(self) -> int:

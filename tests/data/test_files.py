@@ -236,3 +236,12 @@ def test_row_of_spreadsheet_errors_is_not_a_blank_row(tmp_path):
     table = read_table(workbook(tmp_path / "a.xlsx", Data=[["K"], [1.5], ["#DIV/0!"]]))
     with pytest.raises(InputError, match="row 3, column 'K': '#DIV/0!' is not a number"):
         table.numbers(["K"])
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", ",", " ; ", " , ", " | "])
+@pytest.mark.parametrize("names", [("K", "Ca"), ("m/z 41", "m/z 42")])
+def test_spaces_in_names_and_labels_do_not_separate(save, separator, names):
+    rows = [("vial", *names), ("old 1", "2", "0.5"), ("new 1", "3.5", "1")]
+    table = read_table(save("".join(separator.join(row) + "\n" for row in rows)))
+    assert table.text("vial") == ["old 1", "new 1"]
+    assert table.numbers(names).tolist() == [[2, 0.5], [3.5, 1]]
