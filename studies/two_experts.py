@@ -33,7 +33,7 @@ class Layout:
 
 
 def csafe() -> Layout:
-    """Take every other pane of the first maker for the case, the rest for expert 1, and the second maker's."""
+    """Split the first maker's panes between the case and expert 1. Expert 2 has the second maker's."""
     shots = bayeslr.datasets.csafe_glass()
     ratios = {
         f"logCa{name}": np.log(shots["Ca42"] / shots[column])
@@ -43,10 +43,10 @@ def csafe() -> Layout:
     means = pd.DataFrame(ratios).groupby(keys).mean().groupby("pane").head(FRAGMENTS).reset_index()
     table = means[["pane", *ratios]]
     first_maker = means["Company"] == "CompanyA"
-    in_order_made = sorted(set(table["pane"][first_maker]), key=lambda pane: (len(pane), pane))
-    in_case = table["pane"].isin(in_order_made[::2])
+    in_order = sorted(set(table["pane"][first_maker]), key=lambda pane: (len(pane), pane))
+    in_case = table["pane"].isin(in_order[::2])
 
-    panes, same = table[in_case].groupby("pane"), in_order_made[0]
+    panes, same = table[in_case].groupby("pane"), in_order[0]
     within = panes.cov().groupby(level=1, sort=False).mean()
     gaps = panes.mean().drop(same) - panes.mean().loc[same]
     distances = (gaps @ np.linalg.inv(within) * gaps.values).sum(axis=1)

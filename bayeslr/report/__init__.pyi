@@ -15,6 +15,7 @@ from .fire_plots import plot_spectrum as plot_spectrum
 from .page import Panels as Panels
 from .page import Plot as Plot
 from .page import write_page as write_page
+from .studies import plot_study as plot_study
 from .validation import plot_ranking as plot_ranking
 from .validation_plots import plot_against_plugin as plot_against_plugin
 from .validation_plots import plot_bounds as plot_bounds

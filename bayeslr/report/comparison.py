@@ -30,10 +30,10 @@ READING = (
     "M1 and M2 are the two propositions. The Bayes factor (BF) is the probability of the findings if M1 is "
     "true, divided by their probability if M2 is true. It does not say how probable either proposition is: "
     "that depends on the rest of the case too.",
-    "The likelihood ratio (LR) is the same ratio at known values of the population's parameters. Those are "
-    "uncertain, so the LR has a posterior distribution, and the Bayes factor is its mean under M2. Theorem "
-    "3's interval always holds the Bayes factor, and is cut off at zero. The quantile intervals hold 95% of the "
-    "posterior, and need not hold the Bayes factor.",
+    "The likelihood ratio (LR) is the same ratio at known values of the population's parameters. Those "
+    "are uncertain, so the LR has a posterior distribution, and the Bayes factor is its mean under M2. "
+    "Theorem 3's interval always holds the Bayes factor, and is cut off at zero. The quantile intervals hold "
+    "95% of the posterior, and need not hold the Bayes factor.",
 )
 
 

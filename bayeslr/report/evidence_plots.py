@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bayeslr.evidence.result import Evidence
     from bayeslr.evidence.sensitivity import Sensitivity
 
+_WIDEST_LINEAR = 20
 _BF_MARK: dict = {"marker": "D", "linestyle": "", "markersize": 5, "markeredgecolor": "white", "zorder": 3}
 
 
@@ -123,7 +124,18 @@ def plot_experts(result: Experts, ax: Axes | None = None, *, control: str | None
         raise InputError(f"There is no control {control!r}, only: {', '.join(result.controls)}.")
     cells = [cell for cell in result.cells() if control in (None, cell[0])]
     ends = [(one.interval().log10_ends, one.equal_tailed_interval().log10_ends) for *_, one in cells]
-    ax.set_xlim(_span([*np.ravel(ends), *(one.log10_bf for *_, one in cells)]))
+    values, several = (
+        np.r_[np.ravel(ends), [one.log10_bf for *_, one in cells]],
+        len(cells) > len(result.names),
+    )
+    low, high = _span(values)
+    if several and high - low > _WIDEST_LINEAR:  # One far control would squeeze the others into a point.
+        ax.set_xscale("asinh")
+        ticks = [sign * step * 10**power for sign in (-1, 1) for step in (1, 3) for power in range(6)]
+        ax.set_xticks([0, *ticks], [f"{tick:g}" for tick in (0, *ticks)])
+        ax.minorticks_off()
+        low, high = np.sinh(_span(np.arcsinh(values)))
+    ax.set_xlim(low, high)
     for place, ((_, name, one), (theorem, central)) in enumerate(zip(cells, ends, strict=True)):
         colour = style.colour(result.names.index(name))
         _bar(ax, theorem, place - 0.1, colour, 3)
@@ -133,7 +145,6 @@ def plot_experts(result: Experts, ax: Axes | None = None, *, control: str | None
     ax.plot([], [], color=style.GREY, linewidth=3, label="95% Theorem 3")
     ax.plot([], [], color=style.GREY, linewidth=1, label="95% equal-tailed")
     _neutral(ax)
-    several = len(cells) > len(result.names)
     ax.set_yticks(
         range(len(cells)),
         [style.literal(fill(f"{row}: {name}" if several else name, 32)) for row, name, _ in cells],

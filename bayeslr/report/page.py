@@ -61,8 +61,9 @@ class Panels:
 Block = Section | Plot | Panels
 
 
-def _svg(block: Plot | Panels) -> bytes:
-    picture = io.BytesIO()
+def picture(block: Plot | Panels, format: str = "svg", dpi: int = _RASTER_DPI) -> bytes:
+    """Draw a plot in the reports' look, as the bytes of an SVG or PNG file."""
+    file = io.BytesIO()
     with mpl.rc_context(_LOOK), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(figsize=block.size, layout="constrained")
@@ -70,15 +71,15 @@ def _svg(block: Plot | Panels) -> bytes:
             block.draw(figure.add_subplot())
         else:
             block.draw(figure)
-        figure.savefig(picture, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
-    return picture.getvalue()
+        figure.savefig(file, format=format, dpi=dpi, metadata={"Date": None})
+    return file.getvalue()
 
 
 def _content(block: Block) -> dict[str, object]:
     if isinstance(block, Section):
         return {"section": block, "alert": block.title == WARNINGS}
     # As an image, a plot keeps its styles and ids apart from the page's.
-    image = base64.b64encode(_svg(block)).decode("ascii")
+    image = base64.b64encode(picture(block)).decode("ascii")
     return {"image": image, "caption": block.caption, "width": round(block.size[0] * _PIXELS_PER_INCH)}
 
 

@@ -17,6 +17,7 @@ WRITERS = {
     "Sensitivity": "experts:write_sensitivity",
     "Evaluation": "validation:write_evaluation",
     "Ranking": "validation:write_ranking",
+    "Study": "studies:write_study",
     "FireModel": "fire:write_model",
     "FireScores": "fire:write_scores",
     "FireValidation": "fire:write_validation",

@@ -212,6 +212,5 @@ def test_kurtosis_p_value_is_close_to_scipy():
 
 
 def test_anderson_darling_rejects_at_its_level():
-    assert (
-        anderson_darling(np.random.default_rng(0).normal(size=(12, 50_000))) < 0.003
-    ).mean() == pytest.approx(0.003, abs=0.001)
+    p_values = np.array([anderson_darling(row) for row in np.random.default_rng(0).normal(size=(10_000, 12))])
+    assert (p_values < 0.01).mean() == pytest.approx(0.01, abs=0.003)

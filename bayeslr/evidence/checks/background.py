@@ -71,18 +71,26 @@ def canonical_means(background: Measurements) -> Array | None:
     if not knows_within:
         return offsets @ white.T
     within, axes = np.linalg.eigh(white @ summary.within_scatter @ white.T / summary.within_df)
-    scores, noise = offsets @ (white.T @ axes), within / counts[:, None]
-    between = (1 - noise.mean(axis=0)).clip(0)
-    for _ in range(_SCORING_STEPS if len(summary.replicates) > 1 else 0):
-        # Fisher scoring gives well-replicated sources the weight that they deserve in each axis's B.
+    scores = offsets @ (white.T @ axes)
+    if len(summary.replicates) > 1:
+        for column, variance in zip(scores.T, within, strict=True):
+            column[:] = _equalised(column, variance / counts)
+    return scores
+
+
+def _equalised(scores: Array, noise: Array) -> Array:
+    """Standardise scores of unit variance overall, each of which has variance `B + noise`."""
+    between = max(1 - float(noise.mean()), 0)
+    for _ in range(_SCORING_STEPS):  # Fisher scoring gives well-replicated sources their due weight in B.
         precisions = 1 / (between + noise)
-        scores = scores - np.average(scores, axis=0, weights=precisions)
-        between = np.average(scores**2 - noise, axis=0, weights=precisions**2).clip(0)
+        scores = scores - precisions @ scores / precisions.sum()
+        between = max(float(precisions**2 @ (scores**2 - noise) / (precisions @ precisions)), 0)
     return scores / np.sqrt(between + noise)
 
 
 def population_leverages(scores: Array) -> Leverages | None:
-    return Leverages.of(scores - scores.mean(axis=0), np.zeros(len(scores), np.intp), np.array([len(scores)]))
+    """Give the leverages of the source means, taken as one sample."""
+    return Leverages.within(Measurements.from_rows(scores))
 
 
 def population_check(background: Measurements) -> Check:
@@ -92,7 +100,7 @@ def population_check(background: Measurements) -> Check:
     if scores is None or leverages is None:
         return Check(POPULATION, "model")
     ratio, p_tails = leverages.kurtosis()
-    p_axes = anderson_darling(scores)
+    p_axes = np.array([anderson_darling(column) for column in scores.T])
     p_shape = float(p_axes.min()) * len(p_axes)
     finding = f"the source means' kurtosis is {ratio:.2f} times the normal value"
     if p_shape < min(p_tails, 0.01):

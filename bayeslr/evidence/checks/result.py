@@ -47,7 +47,7 @@ class Check:
     def row(self) -> tuple[str, str, str, str]:
         if self.p_value is None:
             return self.label, "not tested", "", "too few data"
-        p_value = f"{self.p_value:.2g}" if self.p_value >= SMALLEST_SHOWN else f"<{SMALLEST_SHOWN:g}"
+        p_value = f"{self.p_value:.2g}" if self.p_value >= SMALLEST_SHOWN else f"<{SMALLEST_SHOWN:f}"
         return self.label, "FAILED" if self.failed else "passed", p_value, self.finding
 
 

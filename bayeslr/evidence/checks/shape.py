@@ -15,6 +15,7 @@ from bayeslr.types import Array, Indices
 # Rounded replicates can tie, and a spread of exactly zero must not count as infinitely unusual.
 _LOWEST_SCORE = -2.8
 _FEWEST_SPARE_DF = 3
+_ROWS_AT_ONCE = 4096
 
 
 def has_full_rank(scatter: Array) -> bool:
@@ -46,20 +47,19 @@ class Leverages:
     df: int
 
     @classmethod
-    def of(cls, residuals: Array, codes: Indices, counts: Indices) -> Leverages | None:
-        """Give the leverages of residuals from group means, or None if there are too few to test."""
-        size, df = residuals.shape[1], len(residuals) - len(counts)
-        scatter = residuals.T @ residuals
+    def within(cls, data: Measurements) -> Leverages | None:
+        """Give the leverages of rows within their sources, or None if there are too few to test."""
+        size, df, scatter = len(data.features), data.summary.within_df, data.summary.within_scatter
         if df < size + _FEWEST_SPARE_DF or not has_full_rank(scatter):
             return None
-        white = residuals @ np.linalg.inv(np.linalg.cholesky(scatter)).T
-        rows = np.flatnonzero(counts[codes] > 1)
-        shares = np.einsum("ij,ij->i", white, white)[rows] / (1 - 1 / counts[codes[rows]])
-        return cls(shares.clip(0, 1), rows, codes[rows], counts, size, df)
-
-    @classmethod
-    def within(cls, data: Measurements) -> Leverages | None:
-        return cls.of(data.residuals, data.codes, data.counts)
+        whitener = np.linalg.inv(np.linalg.cholesky(scatter)).T
+        rows = np.flatnonzero(data.counts[data.codes] > 1)
+        codes, shares = data.codes[rows], np.empty(len(rows))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            white = (data.values[rows[block]] - data.means[codes[block]]) @ whitener
+            shares[block] = np.einsum("ij,ij->i", white, white) / (1 - 1 / data.counts[codes[block]])
+        return cls(shares.clip(0, 1), rows, codes, data.counts, size, df)
 
     @property
     def shapes(self) -> tuple[float, float]:
@@ -150,16 +150,13 @@ def _skewed_tail(score: float, skewness: float) -> float:
     return float(special.gammainc(shape, (shape - 1) / relative)) if relative > 0 else 1.0
 
 
-def anderson_darling(columns: Array) -> Array:
-    """Give each column's p-value for normality, by D'Agostino and Stephens' formulae."""
-    count = len(columns)
-    scores = np.sort(((columns - columns.mean(axis=0)) / columns.std(axis=0, ddof=1)).T)
-    tails = special.ndtr(-np.abs(scores)).clip(1e-300)
-    near, far = np.log(tails), np.log1p(-tails)
-    ranks = 2 * np.arange(count) + 1.0
-    sums = np.where(scores < 0, near, far) @ ranks + np.where(scores < 0, far, near) @ ranks[::-1]
-    statistic = ((-count - sums / count) * (1 + 0.75 / count + 2.25 / count**2)).clip(0, 100)
-    high = np.exp(1.2937 - 5.709 * statistic + 0.0186 * statistic**2)
-    return np.where(statistic >= 0.6, high, np.exp(0.9177 - 4.279 * statistic - 1.38 * statistic**2)).clip(
-        0, 1
-    )
+def anderson_darling(values: Array) -> float:
+    """Give a sample's p-value for normality, by D'Agostino and Stephens' formulae."""
+    count = len(values)
+    scores = np.sort(values - values.mean()) / values.std(ddof=1)
+    logs = special.log_ndtr(scores) + special.log_ndtr(-scores[::-1])
+    statistic = (-count - logs @ (2 * np.arange(count) + 1.0) / count) * (1 + 0.75 / count + 2.25 / count**2)
+    if statistic < 0.6:
+        return min(math.exp(0.9177 - 4.279 * statistic - 1.38 * statistic**2), 1)
+    statistic = min(statistic, 100)  # The parabola turns upwards further out.
+    return math.exp(1.2937 - 5.709 * statistic + 0.0186 * statistic**2)
