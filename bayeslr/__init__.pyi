@@ -1,7 +1,7 @@
 from . import datasets as datasets
 from . import fire as fire
 from . import report as report
-from . import simulation as simulation
+from . import study as study
 from . import validation as validation
 from .data.measurements import Transform as Transform
 from .data.picking import Pick as Pick

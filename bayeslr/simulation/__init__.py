@@ -1,0 +1,1 @@
+"""The machinery of the simulation studies. Their public face is `bayeslr.study`."""
