@@ -1,4 +1,4 @@
-from bayeslr.cli.main import main
+from bayeslr.cli.main import run
 
 if __name__ == "__main__":
-    main()
+    run()
