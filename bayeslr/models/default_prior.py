@@ -13,6 +13,7 @@ NAME = "default prior"
 MEAN_WIDTH = 100.0
 # The values of df - p - 1 that the specific source's prior may take.
 SPREAD_STRENGTHS = 2.0 ** np.arange(0, 8.1, 0.25)
+SPREAD_MARGIN = 3
 SPREAD_SOURCES = 2000
 
 
@@ -43,7 +44,9 @@ def pooled_within(summary: Summary, name: str = "the background") -> Array:
 def spread_df(data: Measurements) -> float:
     """Estimate the `df` of an inverse-Wishart, centred on the pooled W, that sources' own W come from.
 
-    It is the posterior mean of log(df - p - 1), uniform on 1 to 256, given the sources' scatters.
+    The sources' scatters give the posterior mean of log(df - p - 1), uniform on 1 to 256. A few wild
+    sources pull that down until the specific source has far heavier tails than the normal population,
+    and then any rare item looks like a match. So a margin of 3 p is added.
     """
     size = len(data.features)
     whiten = np.linalg.inv(np.linalg.cholesky(pooled_within(data.summary, data.origin.name)))
@@ -58,7 +61,9 @@ def spread_df(data: Measurements) -> float:
         log_determinants = np.log1p(eigenvalues / strength).sum(axis=1)
         log_likelihood[index] -= (dfs[index] + sample.counts - 1) @ log_determinants / 2
     weights = np.exp(log_likelihood - log_likelihood.max())
-    return float(np.exp(np.average(np.log(SPREAD_STRENGTHS), weights=weights))) + size + 1
+    return (
+        float(np.exp(np.average(np.log(SPREAD_STRENGTHS), weights=weights))) + (SPREAD_MARGIN + 1) * size + 1
+    )
 
 
 def prior_from_summary(summary: Summary, features: tuple[str, ...], source_df: float) -> Prior:
