@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from bayeslr import storage
 from bayeslr.display import warning_sections
 from bayeslr.report import study_plots as plots
-from bayeslr.report.page import Panels, reproduction, write_page
+from bayeslr.report.page import Panels, picture, reproduction, write_page
 from bayeslr.simulation.folder import PLOT, REPORT
 from bayeslr.types import PathLike
 
@@ -52,6 +52,7 @@ _PLOTS: dict[str, dict[str, tuple[Callable[[Any, Figure], None], str]]] = {
         )
     },
 }
+_DPI = 120
 _WIDTH, _MARGINS, _ROW = 8.0, 1.2, 1.9
 
 
@@ -100,7 +101,7 @@ def write_study(study: Study, path: PathLike) -> None:
 
 def write_folder(study: Study, folder: PathLike) -> None:
     """Add the plots and the report to a study's folder."""
-    for name, figure in plot_study(study).items():
+    for name, panels in _panels(study).items():
         with storage.replacing(Path(folder, PLOT.format(name))) as scratch:
-            figure.savefig(scratch, dpi=130)
+            scratch.write_bytes(picture(panels, "png", _DPI))
     write_study(study, Path(folder, REPORT))

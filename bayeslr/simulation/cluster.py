@@ -27,6 +27,8 @@ LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 5
 BATCHES_A_THREAD = 3
+# Ctrl-C reaches a terminal's every process, and it is for the client to stop the workers.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 # Profiling costs the workers time, and these logs would grow with the replicates.
 _LEAN = {
     "distributed.worker.profile.enabled": False,
@@ -62,6 +64,7 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
                 memory_limit=0,
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
+                preload=_IGNORE_CTRL_C,
                 silence_logs=logging.CRITICAL,
             )
         )
