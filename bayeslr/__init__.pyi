@@ -24,6 +24,7 @@ from .models.prior_building import prior_from_beliefs as prior_from_beliefs
 from .models.prior_building import prior_from_data as prior_from_data
 from .models.prior_predictive import posterior_predictive as posterior_predictive
 from .models.prior_predictive import prior_predictive as prior_predictive
+from .models.pymc.likelihood import PymcLikelihood as PymcLikelihood
 from .models.two_class import TwoClassModel as TwoClassModel
 from .models.two_class import TwoClassPrior as TwoClassPrior
 from .validation.all_pairs import validate as validate
