@@ -1,6 +1,6 @@
 """What the fire debris figures depend on: the method, the mixing choices, the mixtures and the library.
 
-python studies/fire_library.py [LIBRARY.csv] [--only methods|choices|intervals]
+python studies/fire_library.py [LIBRARY.csv] [--only methods|choices|intervals|coverage]
 """
 
 import argparse
@@ -69,8 +69,26 @@ def intervals(library: fire.Library) -> Rows:
         yield name, f"{width:.2f}", "{:.2f} to {:.2f}".format(*bounds), spread
 
 
+def coverage(library: fire.Library) -> Rows:
+    """Set the intervals beside the spread over many generated libraries. The given library plays no part."""
+    debris = fire.mix(fire.synthetic_library(rng=100), settings=fire.Settings(mixtures=400), rng=1)
+    samples = pd.DataFrame(debris.spectra, columns=fire.synthetic_library().mz)
+    models = (
+        fire.train(fire.synthetic_library(seed), repeats=3, bootstrap=60, rng=seed) for seed in range(20)
+    )
+    results = [model.score(samples).samples for model in models]
+    values, replicates, ends = (
+        np.array([[getattr(sample, name) for sample in result] for result in results])
+        for name in ("log10_lr_unbounded", "log10_lr_replicates", "interval_log10")
+    )
+    held = (ends[..., 0] <= values.mean(axis=0)) & (values.mean(axis=0) <= ends[..., 1])
+    spreads = values.var(axis=0, ddof=1).mean(), replicates.var(axis=2, ddof=1).mean()
+    yield "SD between 20 libraries", "Bootstrap SD", "Intervals that hold the libraries' mean value"
+    yield *(f"{np.sqrt(spread):.2f}" for spread in spreads), f"{held.mean():.1%}"
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (methods, choices, intervals)}
+    parts = {part.__name__: part for part in (methods, choices, intervals, coverage)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", nargs="?", help="by default, the synthetic library")
     parser.add_argument("--only", choices=parts)

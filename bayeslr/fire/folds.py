@@ -50,11 +50,9 @@ class FoldedFits:
     def _ratio(self, space: Space, method: Method, left_out: frozenset[int]) -> Ratio:
         if not needs_points(method):
             return Ratio(space, method)
-        scores, kept = space.project(self.mixtures.spectra), self.mixtures.outside(*left_out)
-        has_liquid = self.mixtures.has_liquid
-        return Ratio.on_points(
-            space, method, np.vstack([scores[kept & has_liquid], scores[kept & ~has_liquid]])
-        )
+        kept, has_liquid = self.mixtures.outside(*left_out), self.mixtures.has_liquid
+        rows = np.append(np.flatnonzero(kept & has_liquid), np.flatnonzero(kept & ~has_liquid))
+        return Ratio.on_points(space, method, self.mixtures.spectra[rows])
 
     def held_out_values(self, *left_out: int) -> Array:
         """Score each fold outside `left_out` by fits that saw neither it nor those: (methods, mixtures)."""
@@ -66,4 +64,4 @@ class FoldedFits:
 def raw_values(ratios: Sequence[Ratio], *spectra: Spectra) -> Array:
     """Give the raw log10 LRs of methods that share a space, with shape (methods, spectra)."""
     scores = ratios[0].space.project(*spectra)
-    return np.array([ratio(scores) for ratio in ratios])
+    return np.array([ratio(*spectra, scores=scores) for ratio in ratios])

@@ -135,10 +135,10 @@ class FireModel(Displayed):
         rows = np.array([spectrum.at(self.mz) for spectrum in spectra])
         space = self.ratio.space
         scores = space.project(rows).astype(float)
-        raw, log10_bfs = self.ratio(scores), self._log10_bfs(scores)
+        raw, log10_bfs = self.ratio(rows), self._log10_bfs(scores)
         unbounded, bounded = self.calibrator.unbounded(raw), self.calibrator(raw)
         novelty = (space.distances(rows) / self.usual_distances).max(axis=1)
-        replicated = np.array([curve(ratio(ratio.space.project(rows))) for ratio, curve in self.replicates])
+        replicated = np.array([curve(ratio(rows)) for ratio, curve in self.replicates])
         results = (
             SampleScore(
                 spectrum=spectrum,
@@ -183,7 +183,7 @@ class FireModel(Displayed):
 
     def summary(self) -> Section:
         training, settings = self.training, self.training.settings
-        mixtures = self.ratio.space.counts.sum()
+        mixtures, built_in = self.ratio.space.counts.sum(), isinstance(self.ratio.method, str)
         kept = f"{self.components} principal components ({settings.variance * 100:g}% of the variance)"
         rows = [
             ("Library", f"{training.library.name}: {training.contents}"),
@@ -191,7 +191,7 @@ class FireModel(Displayed):
                 "Mixtures",
                 f"{mixtures:,.0f} simulated, from distribution {training.distribution.name}",
             ),
-            ("Method", f"{training.method} on {kept} of m/z {spans(self.mz)}"),
+            ("Method", f"{training.method} on {kept if built_in else 'the spectra'}, m/z {spans(self.mz)}"),
             ("On held-out products", f"AUC {training.auc:.3f}, Cllr_min {training.cllr_min:.3f}"),
             ("Bounds on log10 LR", "{:.2f} to {:.2f}".format(*self.calibrator.log10_bounds)),
             ("Bootstrap", f"{len(self.replicates):,} reweightings of the library's products"),

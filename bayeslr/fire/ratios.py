@@ -59,10 +59,6 @@ class Space:
         scores -= (self.centre @ self._axes).astype(axes.dtype)[:, None]
         return scores.T
 
-    def principal_scores(self, scores: Spectra) -> Array:
-        """Turn scores back to the principal components."""
-        return scores @ np.linalg.inv(self.rotation)
-
     def log10_normal_ratio(self, scores: Spectra, *, pooled: bool) -> Array:
         """Eq 1, with one covariance for both classes (LDA) or one each (QDA)."""
         variances = self.variances
@@ -105,32 +101,36 @@ class Space:
 
 @dataclass(frozen=True, eq=False)
 class Ratio:
-    """A fitted method: the raw log10 LR as a function of the scores in its space."""
+    """A fitted method. Call it on blocks of spectra for their raw log10 LRs, end to end."""
 
     space: Space
     method: Method
     points: Spectra | None = None
 
-    def __call__(self, scores: Spectra) -> Array:
+    def __call__(self, *spectra: Spectra, scores: Spectra | None = None) -> Array:
+        if not isinstance(self.method, str):
+            log_odds = _log_odds(self.method, np.vstack(spectra))
+            return (log_odds - math.log(self.space.counts[0] / self.space.counts[1])) / LN10
+        scores = self.space.project(*spectra) if scores is None else scores
         if self.points is not None:
             return self.space.log10_kernel_ratio(scores, self.points)
-        if isinstance(self.method, str):
-            return self.space.log10_normal_ratio(scores, pooled=self.method == "lda")
-        log_odds = _log_odds(self.method, self.space.principal_scores(scores))
-        return (log_odds - math.log(self.space.counts[0] / self.space.counts[1])) / LN10
+        return self.space.log10_normal_ratio(scores, pooled=self.method == "lda")
 
     @classmethod
-    def on_points(cls, space: Space, method: Method, points: Spectra) -> Ratio:
-        """Fit a method that needs the training scores themselves, given with the liquids first."""
+    def on_points(cls, space: Space, method: Method, spectra: Spectra) -> Ratio:
+        """Fit a method that needs the training mixtures themselves, given with the liquids first."""
         if isinstance(method, str):
-            return cls(space, method, points)
+            return cls(space, method, space.project(spectra))
         from sklearn.base import clone
 
-        has_liquid = np.arange(len(points)) < space.counts[0]
-        return cls(space, clone(method).fit(space.principal_scores(points), has_liquid.astype(int)))
+        has_liquid = np.arange(len(spectra)) < space.counts[0]
+        return cls(space, clone(method).fit(spectra.astype(float), has_liquid.astype(int)))
 
 
-def _log_odds(classifier: Any, features: Array) -> Array:
+def _log_odds(classifier: Any, spectra: Spectra) -> Array:
+    if not len(spectra):
+        return np.empty(0)
+    features = spectra.astype(float)
     if hasattr(classifier, "decision_function"):
         return classifier.decision_function(features)
     probabilities = classifier.predict_proba(features).clip(min=np.finfo(np.float32).tiny)

@@ -164,7 +164,8 @@ def _first_found(table: Table, names: Sequence[str]) -> str | None:
 
 def _from_table(table: Table) -> list[Spectrum]:
     whole = Path(table.name).name if table.sha256 else table.name
-    if column := _first_found(table, _MZ_NAMES):
+    column = _first_found(table, _MZ_NAMES)
+    if column and table.holds_numbers(column):
         parts = _long(table, column, whole)
     elif not table.has_header and (bare := _bare(table, whole)):
         parts = bare

@@ -105,7 +105,7 @@ def train(
     distribution : str, mapping, path or Distribution
         The population of debris: "A" to "F" of the paper's Table 1, or each class's share.
     method : {"qda", "lda", "kernel"} or a scikit-learn classifier
-        What turns principal component scores into a raw value.
+        What gives the raw value. A classifier gets whole spectra: put `PCA` in a pipeline to reduce them.
     settings : Settings, optional
     repeats : int
         How many cross-validations, each on new mixtures and folds, give the scores for calibration.

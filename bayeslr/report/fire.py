@@ -51,7 +51,7 @@ def write_model(model: FireModel, path: PathLike) -> None:
         _calibration(model),
         reproduction(_training_settings(model), {"library": model.training.library}),
     ]
-    write_page(path, "Fire debris model", blocks)
+    write_page(path, "Fire debris training", blocks)
 
 
 def _sample_blocks(sample: SampleScore, model: FireModel) -> Iterator[Block]:
@@ -86,14 +86,17 @@ def write_scores(result: FireScores, path: PathLike) -> None:
         _calibration(model),
         reproduction(_training_settings(model), {"library": model.training.library} | inputs),
     ]
-    write_page(path, "Evidence for an ignitable liquid in fire debris", blocks)
+    write_page(path, "Fire debris report", blocks)
 
 
 def draw_performance(performance: Performance, figure: Figure) -> None:
     """Draw the ROC, Tippett, DET and ECE plots of one result."""
     roc, tippett, det, ece = figure.subplots(2, 2).ravel()
     figure.suptitle(style.literal(performance.title))
-    validation_plots.plot_roc(performance.scores, roc)
+    lowest, highest = performance.scores.different.values[0], performance.scores.same.values[-1]
+    validation_plots.plot_roc(
+        performance.scores, roc, cutoffs=[cut for cut in range(-2, 3) if lowest < cut <= highest]
+    )
     validation_plots.plot_det(performance.scores, det)
     validation_plots.plot_ece(performance.scores, ece).set_ylim(0, 1.5)
     lines, labels = validation_plots.plot_tippett(performance.scores, tippett).get_legend_handles_labels()
@@ -112,7 +115,7 @@ def write_validation(result: FireValidation, path: PathLike) -> None:
     name = result.distributions[0].name
     blocks: list[Block] = [*warning_sections(result.warnings), result.overview()]
     for performance in result.performances:
-        caption = f"ROC, Tippett, DET and ECE plots of the calibrated values on distribution {name}."
+        caption = f"ROC, Tippett, DET and ECE of all repeats' calibrated values on distribution {name}."
         blocks.append(Panels(partial(draw_performance, performance), caption, (7.6, 6.2)))
     if len(result.distributions) > 1:
         size = (7.6, 3.0 * -(-len(result.performances) // 2))

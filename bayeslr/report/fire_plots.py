@@ -51,10 +51,7 @@ def plot_spectrum(spectrum: Spectrum, model: FireModel, ax: Axes | None = None) 
     ax.plot(model.mz, rebuilt, "_", color=style.ORANGE, markersize=4, label="As the components rebuild it")
     labelled: list[int] = []
     for ion in np.argsort(-values)[:LABELLED_IONS]:
-        if all(
-            abs(model.mz[ion] - model.mz[other]) > 4 or values[other] - values[ion] > 0.1
-            for other in labelled
-        ):
+        if all(abs(model.mz[ion] - model.mz[other]) > 4 for other in labelled):
             labelled.append(ion)
             ax.annotate(str(model.mz[ion]), (model.mz[ion], values[ion] + 0.02), ha="center", fontsize=8)
     ax.set(xlabel="m/z", ylabel="Relative intensity", ylim=(0, 1.12))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
@@ -49,16 +49,19 @@ def test_holding_products_out_finds_nothing_where_the_papers_folds_find_much():
 
 
 def test_any_classifier_goes_through_the_same_validation(narrow_library, quick):
-    methods = ["lda", LinearDiscriminantAnalysis(), LogisticRegression(), LogisticRegression(C=0.1)]
+    methods = [
+        "lda",
+        make_pipeline(PCA(0.9), LinearDiscriminantAnalysis()),
+        RidgeClassifier(),
+        RidgeClassifier(9),
+    ]
     result = fire.validate(
         narrow_library, distributions="A", methods=methods, settings=quick, repeats=1, rng=6
     )
     for scheme in ("held-out", "paper"):
-        built_in, theirs = (
-            result.performance(name, scheme) for name in ("lda", "LinearDiscriminantAnalysis")
-        )
+        built_in, theirs = (result.performance(name, scheme) for name in ("lda", "Pipeline"))
         assert theirs.metrics() == pytest.approx(built_in.metrics(), abs=2e-3)
-    assert result.performance("LogisticRegression (4)").auc > 0.7
+    assert result.performance("RidgeClassifier (4)").auc > 0.7
 
 
 def test_a_scheme_gives_the_same_alone_and_on_any_number_of_threads(narrow_library, quick):

@@ -4,6 +4,7 @@ from scipy import special, stats
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 from bayeslr import InputError, fire
 from bayeslr.fire.folds import FoldedFits, raw_values
@@ -15,7 +16,12 @@ LN10 = np.log(10)
 def fold(library, quick):
     """Each method's values on one fold, and scikit-learn's principal component scores for the same split."""
     debris = fire.mix(library, "B", settings=quick, rng=1)
-    methods = ["qda", "lda", "kernel", LinearDiscriminantAnalysis(), GaussianNB()]
+    methods = [
+        "qda",
+        "lda",
+        "kernel",
+        *(make_pipeline(PCA(0.9), each) for each in (LinearDiscriminantAnalysis(), GaussianNB())),
+    ]
     values = raw_values(FoldedFits(debris, methods, 0.9).without(2), debris.of(2)[::10])
     training, has_liquid = (
         debris.spectra[debris.outside(2)].astype(float),
@@ -56,7 +62,7 @@ def test_a_classifier_gives_a_likelihood_ratio_and_not_posterior_odds(fold):
     np.testing.assert_allclose(values[3], values[1], rtol=3e-3, atol=3e-3)
 
 
-def test_a_classifier_sees_the_principal_components_themselves(fold):
+def test_a_classifier_may_give_only_probabilities(fold):
     values, classes, tests = fold
     liquid, substrate = (stats.norm(x.mean(axis=0), x.std(axis=0)).logpdf(tests).sum(axis=1) for x in classes)
     np.testing.assert_allclose(values[4], liquid - substrate, rtol=1e-3, atol=1e-3)
