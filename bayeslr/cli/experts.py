@@ -25,7 +25,7 @@ from bayeslr.cli.reading import ITEM_HELP, reading_options
 @shared.problem_option
 @shared.model_option(plug_in=False)
 @shared.precision_option
-@shared.draws_option(4096)
+@shared.draws_option()
 @shared.verbal_option
 @shared.seed_option
 @shared.json_option

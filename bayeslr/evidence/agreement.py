@@ -142,11 +142,18 @@ def share_gap(
     (low, below), (high, above) = lowest, highest
     gap, rng = above.log10_bf - below.log10_bf, np.random.default_rng(below.seed)
     precision = max(below.precision, SHARE_PRECISION * gap) * LN10
-    shares, warnings = {}, []
+    shares, errors, warnings = {}, {}, []
     for part in low.parts(below.problem):
         mixed = (low.with_part(part, high), high.with_part(part, low))
         raised, lowered = (likelihood_of(prior).log_moment(1, precision, rng) for prior in mixed)
         shares[part] = float(gap + (raised.value - lowered.value) / LN10) / 2
+        errors[part] = math.hypot(raised.error, lowered.error) / LN10 / 2
         if raised.doubts or lowered.doubts or not max(raised.error, lowered.error) <= precision:
             warnings.append(f"The share of the gap that is put down to the {part} has not converged.")
+    first, *others = sorted(shares, key=shares.__getitem__, reverse=True)
+    for rival in others[:1]:
+        if shares[first] - shares[rival] < CLEAR * math.hypot(errors[first], errors[rival]):
+            warnings.append(
+                f"Within Monte Carlo error, the {rival} explains as much of the gap as the {first}."
+            )
     return shares, warnings

@@ -17,7 +17,6 @@ from bayeslr.data.reading import Data, Item, ReadOptions, Source, read_case
 from bayeslr.evidence.agreement import Agreement, AnyPrior, share_gap
 from bayeslr.evidence.compare import compare_case
 from bayeslr.evidence.experts_result import ONLY_CONTROL, Experts, check_count
-from bayeslr.evidence.lr_posterior import DRAWS, PRECISION
 from bayeslr.evidence.result import Evidence
 from bayeslr.evidence.verbal import VerbalScale
 from bayeslr.evidence.weigh import weigh
@@ -40,15 +39,20 @@ def likelihood_in(case: Case, problem: Problem, model: str, seed: int, prior: Pr
     return built.likelihood(case.control, case.recovered)
 
 
-def _distinct(names: Sequence[str], fallbacks: Sequence[Any] = ()) -> list[str]:
-    """Tell equal names apart by the ends of their files' paths, or else by number."""
-    if len(set(names)) == len(names):
-        return list(names)
-    paths = [Path(given).absolute().parts for given in fallbacks if isinstance(given, str | os.PathLike)]
-    for depth in range(1, max(map(len, paths), default=0) + 1):
-        if len({path[-depth:] for path in paths}) == len(names):
-            return [str(Path(*path[-depth:])) for path in paths]
-    return [f"{number}: {name}" for number, name in enumerate(names, 1)]
+def _distinct(names: Sequence[str], given: Sequence[Any] = ()) -> list[str]:
+    """Tell equal names apart by the ends of the paths that they were given as, or else by number."""
+    paths = {
+        place: Path(path).absolute().parts
+        for place, path in enumerate(given)
+        if isinstance(path, str | os.PathLike) and names.count(names[place]) > 1
+    }
+    for depth in range(1, max(map(len, paths.values()), default=1) + 1):
+        longer = [
+            str(Path(*paths[place][-depth:])) if place in paths else name for place, name in enumerate(names)
+        ]
+        if len(set(longer)) == len(names):
+            return longer
+    return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
 def _side_by_side(
@@ -80,8 +84,8 @@ def weigh_experts(
     priors: Sequence[AnyPrior],
     likelihood_of: Callable[[AnyPrior], Likelihood] | Mapping[str, Callable[[AnyPrior], Likelihood]],
     *,
-    precision: float = PRECISION,
-    draws: int = DRAWS,
+    precision: float | None = None,
+    draws: int | None = None,
     verbal: VerbalScale | PathLike | None = None,
     rng: Seed = None,
     progress: Progress = None,
@@ -130,8 +134,8 @@ def experts(
     source: Source = None,
     problem: Problem = "common",
     model: str = "normal",
-    precision: float = PRECISION,
-    draws: int = DRAWS,
+    precision: float | None = None,
+    draws: int | None = None,
     verbal: VerbalScale | PathLike | None = None,
     rng: Seed = None,
     progress: Progress = None,

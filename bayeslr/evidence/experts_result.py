@@ -12,7 +12,7 @@ from bayeslr.errors import InputError
 from bayeslr.evidence import wording
 from bayeslr.evidence.agreement import INTERVALS, Agreement
 from bayeslr.evidence.intervals import HOW_TO_READ
-from bayeslr.evidence.lr_posterior import PRECISION, LrPosterior
+from bayeslr.evidence.lr_posterior import LrPosterior
 from bayeslr.evidence.result import Comparison, Evidence
 from bayeslr.evidence.stored import Stored
 from bayeslr.evidence.weigh import weigh
@@ -94,7 +94,7 @@ class Experts(Displayed, Stored):
 
     @classmethod
     def of(
-        cls, named: Mapping[str, Likelihood | Evidence], *, precision: float = PRECISION, rng: Seed = None
+        cls, named: Mapping[str, Likelihood | Evidence], *, precision: float | None = None, rng: Seed = None
     ) -> Experts:
         """Set any named results or likelihoods side by side, such as those of different models.
 

@@ -17,7 +17,7 @@ from bayeslr.evidence.agreement import AnyPrior
 from bayeslr.evidence.compare import compare_case
 from bayeslr.evidence.experts import Progress, likelihood_in
 from bayeslr.evidence.experts_result import statistics_of
-from bayeslr.evidence.lr_posterior import DRAWS, PRECISION, LrPosterior
+from bayeslr.evidence.lr_posterior import LrPosterior
 from bayeslr.evidence.result import Evidence
 from bayeslr.evidence.stored import Stored
 from bayeslr.evidence.weigh import weigh, weigh_briefly
@@ -138,8 +138,8 @@ def weigh_sensitivity(
     likelihood_of: Callable[[AnyPrior], Likelihood],
     *,
     factors: Sequence[float] = FACTORS,
-    precision: float = PRECISION,
-    draws: int = DRAWS,
+    precision: float | None = None,
+    draws: int | None = None,
     rng: Seed = None,
     progress: Progress = None,
 ) -> Sensitivity:
@@ -169,8 +169,8 @@ def sensitivity(
     factors: Sequence[float] = FACTORS,
     problem: Problem = "common",
     model: str = "normal",
-    precision: float = PRECISION,
-    draws: int = DRAWS,
+    precision: float | None = None,
+    draws: int | None = None,
     rng: Seed = None,
     progress: Progress = None,
     **reading: Unpack[ReadOptions],

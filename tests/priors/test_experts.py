@@ -79,6 +79,15 @@ def test_the_shares_of_an_additive_gap_are_exact():
     assert agreement.log10_gap_by_part == pytest.approx({"shift": 2, "offset": -0.3})
 
 
+def test_a_lead_within_monte_carlo_error_is_not_passed_off_as_clear():
+    class Noisy(Lognormal):
+        def log_moment(self, power, precision, rng):
+            return Estimate(super().log_moment(power, precision, rng).value, 0.01)
+
+    result = bayeslr.weigh_experts([Noisy("a"), Noisy("b", 1, 0.999)], lambda prior: prior, rng=0)
+    assert "the offset explains as much of the gap as the shift" in result.warnings[-1]
+
+
 def test_plain_likelihoods_can_be_set_side_by_side():
     result = Experts.of({"one": Lognormal("", 1), "two": Lognormal("", -1)}, rng=0)
     assert result.agreement.supports == {"one": "M1", "two": "M2"}
