@@ -32,6 +32,12 @@ _MODULES = {
     "evidence.result": "Comparison Evidence PluginComparison",
     "evidence.sensitivity": "Sensitivity",
     "evidence.verbal": "VerbalScale",
+    "validation.method": "Method",
+    "validation.metrics": "Evaluation",
+    "validation.ranking": "Ranking",
+    "validation.result": "Validation",
+    "validation.scores": "Sample Scores",
+    "validation.scoring": "Grid",
 }
 CLASSES = {name: f"bayeslr.{module}:{name}" for module, names in _MODULES.items() for name in names.split()}
 

@@ -55,7 +55,7 @@ class ScoreAxis:
             getattr(ax, f"set_{which}scale")("asinh", linear_width=_WIDTH)
             largest = np.log10(max(map(abs, self.limits)))
             sizes = 10.0 ** np.arange(1, largest, np.ceil(largest / 6))
-            sizes = np.append(sizes, 3) if largest < 6 else sizes
+            sizes = np.append(sizes, [3, 30] if largest < 3 else 3) if largest < 6 else sizes
             axis = getattr(ax, f"{which}axis")
             axis.set_ticks(np.concatenate([-sizes, [0], sizes]))
             axis.set_major_formatter(

@@ -58,7 +58,7 @@ def plot_tippett(result: Judged, ax: Axes | None = None) -> Axes:
     ax.axvline(0, **_GUIDE)
     axis.apply(ax, "x")
     ax.set_ylabel("Pairs with a greater value (%)")
-    ax.legend(loc="lower left")
+    ax.legend(loc="best")
     return ax
 
 

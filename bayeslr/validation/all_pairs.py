@@ -13,8 +13,8 @@ from bayeslr.models.registry import PLUG_IN
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import PathLike, Problem, Seed
 from bayeslr.validation.method import Method
-from bayeslr.validation.metrics import check_settings
-from bayeslr.validation.result import Validation
+from bayeslr.validation.metrics import check_settings, measure
+from bayeslr.validation.result import Validation, as_pairs
 from bayeslr.validation.scoring import Progress, score
 from bayeslr.validation.trials import check_folds, cross_validation, given_items
 
@@ -91,13 +91,11 @@ def validate(
         )
     except InputError:
         plugin = []  # A prior can make a Bayes factor possible where the background gives no ANOVA estimates.
-    return Validation.of(
-        grids,
-        plugin,
-        Method.of(model, problem, prior, population, None if items else len(trials)),
-        {role: data.origin for role, data in zip(("background", *others), (population, *items), strict=True)},
-        calibration,
-        replicates,
-        seed,
-        (*population.warnings, *warnings, *doubts),
+    origins = (data.origin for data in (population, *items))
+    return Validation(
+        **measure(as_pairs(grids), calibration, replicates, seed, (*population.warnings, *warnings, *doubts)),
+        inputs=dict(zip(("background", *others), origins, strict=True)),
+        method=Method.of(model, problem, prior, population, None if items else len(trials)),
+        grids=tuple(grids),
+        plugin_grids=tuple(plugin),
     )

@@ -15,6 +15,7 @@ from bayeslr.data import limits
 from bayeslr.data.measurements import Origin
 from bayeslr.display import Displayed, Section, warning_sections
 from bayeslr.errors import InputError
+from bayeslr.evidence.stored import Stored
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Seed
 from bayeslr.validation.bootstrap import bootstrap
@@ -46,7 +47,7 @@ _ALL_NAMES = _NAMES | {"cllr_plugin": "Cllr of the normal plug-in ratio"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Evaluation(Displayed):
+class Evaluation(Displayed, Stored):
     """Metrics of scores whose truth is known.
 
     Attributes

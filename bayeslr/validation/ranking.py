@@ -14,6 +14,7 @@ from bayeslr.data.reading import Data, Item, ReadOptions, Source, read_item, rea
 from bayeslr.data.screening import shared_row_warnings
 from bayeslr.display import Displayed, Section, power_of_ten, warning_sections
 from bayeslr.errors import InputError
+from bayeslr.evidence.stored import Stored
 from bayeslr.models.prior import Prior, as_prior
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Array, PathLike, Problem, Seed
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking(Displayed):
+class Ranking(Displayed, Stored):
     """A database's sources, the best supported first.
 
     Attributes

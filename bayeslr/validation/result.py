@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslr import storage
 from bayeslr.data import limits
-from bayeslr.data.measurements import Origin, Transform
 from bayeslr.types import Array, PathLike
 from bayeslr.validation.method import Method
-from bayeslr.validation.metrics import Evaluation, check_settings, measure
+from bayeslr.validation.metrics import Evaluation
 from bayeslr.validation.pairs import Pairs
 from bayeslr.validation.score_files import write_pairs
 from bayeslr.validation.scores import checked
@@ -25,7 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-FORMAT_VERSION = 1
 _DIMS = ("control", "recovered")
 
 
@@ -47,24 +43,6 @@ class Validation(Evaluation):
     grids: tuple[Grid, ...]
     plugin_grids: tuple[Grid, ...]
 
-    @classmethod
-    def of(
-        cls,
-        grids: Sequence[Grid],
-        plugin_grids: Sequence[Grid],
-        method: Method,
-        inputs: Mapping[str, Origin],
-        calibration: str,
-        replicates: int,
-        seed: int,
-        warnings: tuple[str, ...],
-    ) -> Validation:
-        """Judge values that are already computed."""
-        fields = measure(_as_pairs(grids), calibration, replicates, seed, warnings)
-        return cls(
-            **fields, inputs=inputs, method=method, grids=tuple(grids), plugin_grids=tuple(plugin_grids)
-        )
-
     @cached_property
     def log10_lr(self) -> xr.DataArray:
         return self._labelled("log10_lr", [grid.log10_lr for grid in self.grids])
@@ -85,7 +63,7 @@ class Validation(Evaluation):
 
     def pairs(self, *, plugin: bool = False) -> Pairs:
         """Give the values, or the plug-in ratios beside them, as flat arrays with their truth."""
-        return _as_pairs(self.plugin_grids if plugin else self.grids)
+        return as_pairs(self.plugin_grids if plugin else self.grids)
 
     def _labelled(self, name: str, blocks: Sequence[Array]) -> xr.DataArray:
         import xarray as xr
@@ -134,51 +112,6 @@ class Validation(Evaluation):
     def _values(self) -> dict[str, float | None]:
         return super()._values() | ({"cllr_plugin": self.cllr_plugin} if self.plugin_grids else {})
 
-    def save(self, path: PathLike) -> None:
-        """Write the values and the settings to a netCDF file."""
-        import xarray as xr
-
-        inputs = {role: asdict(origin) for role, origin in self.inputs.items()}
-        about = super().settings | {
-            "method": asdict(self.method),
-            "inputs": inputs,
-            "warnings": self.warnings,
-        }
-        nodes = {"/": xr.Dataset(attrs={"about": json.dumps(about)})}
-        for index, grid in enumerate(self.grids):
-            plugin = self.plugin_grids[index].log10_lr if self.plugin_grids else None
-            arrays = {"log10_lr": grid.log10_lr, "log10_mcse": grid.log10_mcse, "log10_plugin_lr": plugin}
-            nodes[f"fold_{index}"] = xr.Dataset(
-                {name: (_DIMS, array) for name, array in arrays.items() if array is not None},
-                {"control": list(grid.controls), "recovered": list(grid.recovered)},
-            )
-        storage.save_netcdf(path, "validation", FORMAT_VERSION, xr.DataTree.from_dict(nodes))
-
-    @classmethod
-    def load(cls, path: PathLike) -> Validation:
-        """Read a file that `save` wrote. The metrics are worked out again, with the same seed."""
-        with storage.loading(path, "validation"):
-            tree = storage.load_netcdf(path, "validation", FORMAT_VERSION)
-            about = json.loads(tree.attrs["about"])
-            grids, plugin_grids = [], []
-            for index in range(len(tree.children)):
-                fold = tree[f"fold_{index}"].dataset
-                controls, recovered = (tuple(fold[name].values.tolist()) for name in _DIMS)
-                arrays = {name: array.values for name, array in fold.data_vars.items()}
-                grids.append(Grid(controls, recovered, arrays["log10_lr"], arrays.get("log10_mcse")))
-                if "log10_plugin_lr" in arrays:
-                    plugin_grids.append(Grid(controls, recovered, arrays["log10_plugin_lr"]))
-            method = Method(**about["method"] | {"features": tuple(about["method"]["features"])})
-            inputs = {
-                role: Origin(**origin | {"transform": Transform(**origin["transform"])})
-                for role, origin in about["inputs"].items()
-            }
-            settings = about["calibration"], about["replicates"]
-            check_settings(*settings)
-            return cls.of(
-                grids, plugin_grids, method, inputs, *settings, about["seed"], tuple(about["warnings"])
-            )
-
 
 def _flat(blocks: Sequence[np.ndarray]) -> np.ndarray:
     return blocks[0].ravel() if len(blocks) == 1 else np.concatenate(blocks, axis=None)
@@ -189,7 +122,7 @@ def _numbered(grids: Sequence[Grid]) -> dict[str, int]:
     return {label: number for number, label in enumerate(labels)}
 
 
-def _as_pairs(grids: Sequence[Grid]) -> Pairs:
+def as_pairs(grids: Sequence[Grid]) -> Pairs:
     """List the grids' pairs. Equal labels mean the same source."""
     numbers = _numbered(grids)
     firsts, seconds = [], []

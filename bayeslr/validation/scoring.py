@@ -18,7 +18,7 @@ from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import PairScorer, pair_tolerance
 from bayeslr.models.registry import PLUG_IN, build_scorer
 from bayeslr.numerics.cores import available_cores
-from bayeslr.types import Array, Problem
+from bayeslr.types import Array, Indices, Problem
 from bayeslr.validation.trials import Trial
 
 Progress = Callable[[int, int], None]
@@ -70,9 +70,9 @@ def score(
     def fill(block: tuple, stream: np.random.Generator) -> int:
         index, (rows, controls), (columns, recovered) = block
         values, grid = scorers[index].pairs(controls, recovered, stream), grids[index]
-        grid.log10_lr[rows, columns] = values.log10_lr
+        grid.log10_lr[np.ix_(rows, columns)] = values.log10_lr
         if grid.log10_mcse is not None:
-            grid.log10_mcse[rows, columns] = values.log10_mcse
+            grid.log10_mcse[np.ix_(rows, columns)] = values.log10_mcse
         return values.log10_lr.size
 
     report = progress or (lambda done, total: None)
@@ -97,7 +97,7 @@ def _empty_grid(trial: Trial, exact: bool) -> Grid:
     return Grid(*labels, np.empty(shape), None if exact else np.empty(shape))
 
 
-def _blocks(trial: Trial, area: int) -> list[tuple[tuple[slice, Measurements], ...]]:
+def _blocks(trial: Trial, area: int) -> list[tuple[tuple[Indices, Measurements], ...]]:
     """Cut a trial into near-square blocks of about `area` pairs, none so long that its items fill memory."""
     side = math.isqrt(area)
     sizes = len(trial.controls.labels), len(trial.recovered.labels)
@@ -105,9 +105,10 @@ def _blocks(trial: Trial, area: int) -> list[tuple[tuple[slice, Measurements], .
     return list(product(_parts(trial.controls, height), _parts(trial.recovered, width)))
 
 
-def _parts(items: Measurements, most: int) -> list[tuple[slice, Measurements]]:
-    groups = np.array_split(np.arange(len(items.labels)), -(-len(items.labels) // most))
-    return [(slice(group[0], group[-1] + 1), items.take_sources(group)) for group in groups]
+def _parts(items: Measurements, most: int) -> list[tuple[Indices, Measurements]]:
+    """Keep sources with equal replicate counts together, since models share work among those."""
+    groups = np.array_split(np.argsort(items.counts, kind="stable"), -(-len(items.labels) // most))
+    return [(np.sort(group), items.take_sources(group)) for group in groups]
 
 
 def _imprecision(grids: Sequence[Grid], total: int) -> list[str]:

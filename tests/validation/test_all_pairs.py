@@ -161,6 +161,12 @@ def test_version_1_loads():
     assert (result.n_same, result.n_different, result.method.model) == (4, 12, "normal-plugin")
 
 
+def test_a_saved_ranking_loads_whole(tables, tmp_path):
+    ranking = rank(tables[1], tables[2][:2], source="pane", model="normal-plugin")
+    ranking.save(tmp_path / "r.nc")
+    assert type(ranking).load(tmp_path / "r.nc").to_dict() == ranking.to_dict()
+
+
 def test_a_ranking_finds_the_source_and_keeps_it_out_of_its_background(tables):
     background, controls, recovered = tables
     item = rows_of(recovered, "s5")
