@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from bayeslr import storage
 from bayeslr.display import warning_sections
 from bayeslr.report import study_plots as plots
-from bayeslr.report.page import Panels, picture, reproduction, write_page
+from bayeslr.report.page import Block, Panels, picture, reproduction, write_page
 from bayeslr.simulation.folder import PLOT, REPORT
 from bayeslr.types import PathLike
 
@@ -86,7 +86,7 @@ def plot_study(study: Study) -> dict[str, Figure]:
 
 def write_study(study: Study, path: PathLike) -> None:
     settings = {name: value for name, value in study.settings.items() if value and name != "bayeslr"}
-    blocks = [
+    blocks: list[Block] = [
         study.design_section(),
         *study.finding_sections(),
         *warning_sections(study.warnings),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.ticker import EngFormatter, LogLocator
 from scipy.special import ndtr
 
@@ -19,7 +20,6 @@ from bayeslr.simulation.coverage import INTERVALS, CoverageStudy
 from bayeslr.simulation.growth import PROPOSITIONS, SCENARIOS
 
 if TYPE_CHECKING:
-    import pandas as pd
     import xarray as xr
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -35,22 +35,27 @@ def _curve(ax: Axes, x: Any, cells: pd.DataFrame, column: str, index: int, label
     """Draw an estimate with bars of two Monte Carlo errors."""
     values = cells[column].where(np.isfinite(cells[column]))
     errors = 2 * cells[f"{column}_mcse"].where(np.isfinite(cells[f"{column}_mcse"]), 0)
-    look = {"color": style.colour(index), "marker": style.marker(index), "markersize": 3.5, "linewidth": 1.1}
+    look: dict[str, Any] = {
+        "color": style.colour(index),
+        "marker": style.marker(index),
+        "markersize": 3.5,
+        "linewidth": 1.1,
+    }
     ax.errorbar(x, values, errors, label=label, elinewidth=0.7, **look)
 
 
 def _band(ax: Axes, x: Any, values: xr.DataArray, index: int, label: str) -> None:
     """Draw the median of the replicates, and their central 90%."""
-    low, middle, high = values.to_pandas().quantile([0.05, 0.5, 0.95], axis=1).to_numpy()
+    low, middle, high = pd.DataFrame(values.values.T).quantile([0.05, 0.5, 0.95]).to_numpy()
     ax.fill_between(x, low, high, color=style.colour(index), alpha=0.2, linewidth=0)
     ax.plot(x, middle, color=style.colour(index), marker=style.marker(index), markersize=3.5, label=label)
 
 
 def _legend(figure: Figure, columns: int = 4) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         entries |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, frameon=False)
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, frameon=False)
 
 
 def _log_values(axes: Iterable[Axes]) -> None:
@@ -115,7 +120,9 @@ def approach(study: ConsistencyStudy, figure: Figure) -> None:
             cells["sources"],
             cells["log10_true_lr"],
             label="true LR",
-            **_GUIDE | {"color": style.INK, "zorder": 3},
+            color=style.INK,
+            linewidth=0.8,
+            linestyle="--",
         )
 
 

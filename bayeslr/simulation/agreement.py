@@ -68,7 +68,7 @@ def answer(amounts: Array, shortfalls: Array, now: float, wanted: float) -> dict
         verdict = "beyond"
     else:
         verdict = "passing" if (estimate <= 0).any() else "never"
-    found = {"verdict": verdict, "needed": needed, "needed_interval": None, "between": None}
+    found: dict[str, Any] = {"verdict": verdict, "needed": needed, "needed_interval": None, "between": None}
     if needed:
         enough = np.searchsorted(amounts, needed)
         found["needed_interval"] = [crossing(amounts, hopeful), crossing(amounts, cautious)]

@@ -74,7 +74,9 @@ def design(settings: AsymptoticsSettings, inputs: Inputs, seed: int) -> tuple[Su
     posterior = weigh_briefly(likelihood, precision=settings.precision, draws=settings.draws, rng=rng)
     at_mle = lemmas.UNDEFINED
     if settings.model == "normal":
-        at_mle = lemmas.lemma_3_1(*(data.summary for data in inputs.data.values()), settings.problem)
+        at_mle = lemmas.lemma_3_1(
+            case.background.summary, case.control.summary, case.recovered.summary, settings.problem
+        )
     whole = {
         "sources": len(case.background.labels),
         "log10_bf": posterior.log10_bf,

@@ -44,7 +44,7 @@ class Trial(NamedTuple):
     """One simulated case: the model bound to it, its summaries, and its true LR."""
 
     likelihood: Likelihood
-    summaries: tuple[Summary, ...]
+    summaries: tuple[Summary, Summary, Summary]
     log10_true_lr: float
     precision: float
 
@@ -161,7 +161,7 @@ class Growth:
             rows = len(items.control.values) if cell["scenario"] == "small_control" else size
             control = sampler.sources(items.source, 1, rows, rng)
         data = (sampler.background(population, size, self.source_rows, rng), control, recovered)
-        summaries = tuple(map(sampler.summary, data))
+        summaries = sampler.summary(data[0]), sampler.summary(control), sampler.summary(recovered)
         truth = log10_lr(population, items.source, summaries[1], summaries[2], sampler.problem)
         # The estimator's error must shrink as the error under study does, where the model can afford that.
         finer = min(math.sqrt(10 / size), 1) if sampler.model == "normal" else 1

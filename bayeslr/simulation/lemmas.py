@@ -100,7 +100,7 @@ def _delta_method(data: Summary, control: Summary, recovered: Summary, problem: 
         variance = _variance_from_source(source, control, recovered)
     else:
         gradient += estimate.score((control + recovered).as_one_source()) - estimate.score(control)
-    variance += gradient @ _solve(estimate.information(data), gradient)
+    variance += float(gradient @ _solve(estimate.information(data), gradient))
     centre = log10_lr(Mixture.of(estimate), source, control, recovered, problem)
     return Approximation(centre, centre + math.log10(variance) / 2)
 

@@ -16,10 +16,10 @@ from bayeslr.types import Array, Indices
 
 
 class _Term(NamedTuple):
-    """`count` normal vectors of covariance `shares @ (B, W)`, of which `weight` bear on the mean."""
+    """Normal `vectors` of covariance `shares @ (B, W)`, of which `weight` bear on the mean."""
 
     shares: Array
-    count: float
+    vectors: float
     weight: float
     gap: Array
     scatter: Array
@@ -40,7 +40,7 @@ class Normal(NamedTuple):
 
     def gain(self, rows: float) -> Array:
         """Give the matrix that turns the offset of a mean of some rows into that expected of its source."""
-        return np.linalg.solve(self.between + self.within / rows, self.between).T
+        return np.asarray(np.linalg.solve(self.between + self.within / rows, self.between).T, float)
 
     def given(self, item: Summary) -> Normal:
         """Describe the source of an item, as a population of the sources that it might be."""
@@ -67,7 +67,7 @@ class Normal(NamedTuple):
         """Give the log density of the rows, less the powers of 2 pi."""
         deviance = len(self.mean) * data.sources @ np.log(data.replicates)
         for term in self._terms(data):
-            deviance += term.count * term.log_determinant + np.vdot(term.precision, term.scatter)
+            deviance += term.vectors * term.log_determinant + np.vdot(term.precision, term.scatter)
         return -float(deviance) / 2
 
     def score(self, data: Summary) -> Array:
@@ -75,7 +75,7 @@ class Normal(NamedTuple):
         rows, columns, copies = _triangle(len(self.mean))
         in_mean, in_covariances = np.zeros(len(self.mean)), np.zeros((2, len(rows)))
         for term in self._terms(data):
-            slope = term.precision @ term.scatter @ term.precision - term.count * term.precision
+            slope = term.precision @ term.scatter @ term.precision - term.vectors * term.precision
             in_mean += term.weight * term.precision @ term.gap
             in_covariances += np.outer(term.shares, slope[rows, columns] * copies / 2)
         return np.concatenate([in_mean, *in_covariances])
@@ -88,7 +88,7 @@ class Normal(NamedTuple):
         covariances = np.zeros((2, len(rows), 2, len(rows)))
         for term in self._terms(data):
             precision = term.precision
-            curvature = term.count / 2 * precision
+            curvature = term.vectors / 2 * precision
             means += term.weight * precision
             if not expected:
                 curvature = precision @ term.scatter @ precision - curvature
@@ -101,8 +101,8 @@ class Normal(NamedTuple):
                 for one, other in ((rows, columns), (columns, rows))
             ) * np.outer(copies / 2, copies / 2)
             covariances += np.outer(term.shares, term.shares)[:, None, :, None] * block[:, None]
-        mixed = mixed.reshape(size, -1)
-        return np.block([[means, mixed], [mixed.T, covariances.reshape(2 * len(rows), -1)]])
+        corner = mixed.reshape(size, -1)
+        return np.block([[means, corner], [corner.T, covariances.reshape(2 * len(rows), -1)]])
 
     def moved(self, step: Array) -> Normal:
         """Add a vector that is laid out as the score is."""

@@ -124,7 +124,7 @@ def example_prior(name: str, normal: Normal, features: tuple[str, ...]) -> Prior
     between_factor, within_factor = EXAMPLE_EXPERTS[name]
     between, within = normal.between * between_factor**2, normal.within * within_factor**2
     size, strength = len(features), EXAMPLE_STRENGTH
-    own = {"within_df": size + 1 + 4 * strength, "within_scale": within * 4 * strength}
+    own: dict[str, Any] = {"within_df": size + 1 + 4 * strength, "within_scale": within * 4 * strength}
     return Prior(
         features=features,
         mean=normal.mean,

@@ -64,9 +64,9 @@ class Job:
 
     def place(self, unit: int) -> tuple[int, dict[str, Any]]:
         """Give a unit's replicate and cell."""
-        replicate, *positions = np.unravel_index(unit, self.shape)
+        replicate, *positions = map(int, np.unravel_index(unit, self.shape))
         labels = zip(self.plan.coords.items(), positions, strict=True)
-        return int(replicate), {name: values[position] for (name, values), position in labels}
+        return replicate, {name: values[position] for (name, values), position in labels}
 
     def _generator(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))

@@ -210,4 +210,4 @@ def sampler_for(
     """Choose the cheapest form of data that a model can use."""
     if model != "normal":
         return Rows(features, problem, model)
-    return Summaries(features, problem, model, in_hand and spread_df_or_inf(in_hand))
+    return Summaries(features, problem, model, None if in_hand is None else spread_df_or_inf(in_hand))

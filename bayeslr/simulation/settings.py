@@ -28,6 +28,7 @@ MAX_SIZE = 10_000_000
 MAX_SIZES = 100
 MAX_ROWS_EACH = 1000
 MAX_SETTINGS_BYTES = 5_000_000
+_ROBUST = {"precision": 0.05, "draws": 2048}
 
 
 def _listed(value: Any) -> Any:
@@ -144,14 +145,14 @@ class GrowthSettings(SimulatedSettings):
 class ConsistencySettings(GrowthSettings):
     DEFAULTS = {
         "normal": {"replicates": 200, "sizes": (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)},
-        "robust": {"replicates": 8, "sizes": (10, 30, 100, 300), "precision": 0.02},
+        "robust": {"replicates": 8, "sizes": (10, 30, 100, 300), **_ROBUST},
     }
 
 
 class CoverageSettings(GrowthSettings):
     DEFAULTS = {
-        "normal": {"replicates": 250, "sizes": (10, 30, 100, 300, 1000, 10_000, 100_000)},
-        "robust": {"replicates": 20, "sizes": (10, 30, 100), "precision": 0.02},
+        "normal": {"replicates": 200, "sizes": (10, 30, 100, 300, 1000, 10_000, 100_000)},
+        "robust": {"replicates": 20, "sizes": (10, 30, 100), **_ROBUST},
     }
 
     level: Probability = 0.95
@@ -164,7 +165,7 @@ class AgreementSettings(SimulatedSettings):
             "sizes": (3, 10, 20, 50, 100, 200, 500, 1000, 3000, 10_000),
             "draws": 2048,
         },
-        "robust": {"replicates": 20, "sizes": (10, 30, 100), "precision": 0.02},
+        "robust": {"replicates": 20, "sizes": (10, 30, 100), **_ROBUST},
     }
 
     priors: Annotated[list[Any], Field(min_length=1, max_length=2)] | None = None
@@ -176,7 +177,7 @@ class AgreementSettings(SimulatedSettings):
 
 
 class AsymptoticsSettings(Settings):
-    DEFAULTS = {"normal": {"replicates": 20}, "robust": {"replicates": 5, "precision": 0.02}}
+    DEFAULTS = {"normal": {"replicates": 20}, "robust": {"replicates": 5, **_ROBUST}}
 
     prior: Any = None
 
