@@ -85,7 +85,7 @@ def plot_study(study: Study) -> dict[str, Figure]:
 
 
 def write_study(study: Study, path: PathLike) -> None:
-    settings = {name: value for name, value in study.settings.items() if value and name != "bayeslr"}
+    settings = {name: value for name, value in study.settings.items() if value != [] and name != "bayeslr"}
     blocks: list[Block] = [
         study.design_section(),
         *study.finding_sections(),

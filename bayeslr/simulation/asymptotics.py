@@ -72,11 +72,8 @@ def design(settings: AsymptoticsSettings, inputs: Inputs, seed: int) -> tuple[Su
     coords = {"sources": _sizes(settings, case, prior)}
     likelihood = model.likelihood(case.control, case.recovered)
     posterior = weigh_briefly(likelihood, precision=settings.precision, draws=settings.draws, rng=rng)
-    at_mle = lemmas.UNDEFINED
-    if settings.model == "normal":
-        at_mle = lemmas.lemma_3_1(
-            case.background.summary, case.control.summary, case.recovered.summary, settings.problem
-        )
+    summaries = case.background.summary, case.control.summary, case.recovered.summary
+    at_mle = lemmas.lemma_3_1(*summaries, settings.problem, settings.model)
     whole = {
         "sources": len(case.background.labels),
         "log10_bf": posterior.log10_bf,

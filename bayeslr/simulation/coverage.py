@@ -64,11 +64,7 @@ class CoveragePlan:
     ) -> dict[str, float]:
         trial, sampler = self.growth.trial(cell, rng, shared), self.growth.sampler
         posterior = weigh_briefly(trial.likelihood, precision=trial.precision, draws=self.draws, rng=rng)
-        at_mle = (
-            lemmas.lemma_3_1(*trial.summaries, sampler.problem)
-            if sampler.model == "normal"
-            else lemmas.UNDEFINED
-        )
+        at_mle = lemmas.lemma_3_1(*trial.summaries, sampler.problem, sampler.model)
         values = lemmas.lemma_values(posterior, at_mle) | {
             "log10_bf": posterior.log10_bf,
             "log10_bf_mcse": posterior.log10_bf_mcse,
@@ -106,10 +102,11 @@ class CoverageStudy(Study):
                 f"{kind}_log10_width": (tallies.median, upper - lower),
                 f"{kind}_width_over_bf": (tallies.median, 10 ** (log10_length - data["log10_bf"])),
             }
+        sought = lemmas.applies(self.settings["model"], len(self.settings["features"]))
         columns |= {name: (tallies.mean, data[name]) for name in lemmas.DISTANCES}
         columns |= {
             "infinite_sd": (tallies.share, data["log10_lr_sd"] == math.inf),
-            "no_mle": (tallies.share, data["log10_mle_lr"].isnull()),
+            "no_mle": (tallies.share, data["log10_mle_lr"].isnull().where(sought)),
             "log10_delta_sd_over_sd": (tallies.median, data["log10_delta_sd"] - data["log10_lr_sd"]),
             "median_log10_true_lr": (tallies.median, truth),
         }

@@ -105,13 +105,20 @@ def _delta_method(data: Summary, control: Summary, recovered: Summary, problem: 
     return Approximation(centre, centre + math.log10(variance) / 2)
 
 
-def lemma_3_1(background: Summary, control: Summary, recovered: Summary, problem: Problem) -> Approximation:
+def applies(model: str, features: int) -> bool:
+    """Tell whether Lemma 3.1's normal is worked out. A mixture's likelihood has no regular maximum."""
+    return model == "normal" and features <= MAX_FEATURES
+
+
+def lemma_3_1(
+    background: Summary, control: Summary, recovered: Summary, problem: Problem, model: str = "normal"
+) -> Approximation:
     """Give the LR at the maximum likelihood estimate under M2, and its SD from the observed information.
 
     Both are NaN where that estimate does not exist, or has a singular covariance.
     """
     size = len(background.mean)
-    if size > MAX_FEATURES or (problem == "specific" and control.within_df < size):
+    if not applies(model, size) or (problem == "specific" and control.within_df < size):
         return UNDEFINED
     data = background + recovered if problem == "specific" else background + control + recovered
     try:

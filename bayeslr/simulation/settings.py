@@ -145,14 +145,14 @@ class GrowthSettings(SimulatedSettings):
 class ConsistencySettings(GrowthSettings):
     DEFAULTS = {
         "normal": {"replicates": 200, "sizes": (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)},
-        "robust": {"replicates": 8, "sizes": (10, 30, 100, 300), **_ROBUST},
+        "robust": {"replicates": 5, "sizes": (10, 30, 300), **_ROBUST},
     }
 
 
 class CoverageSettings(GrowthSettings):
     DEFAULTS = {
         "normal": {"replicates": 200, "sizes": (10, 30, 100, 300, 1000, 10_000, 100_000)},
-        "robust": {"replicates": 20, "sizes": (10, 30, 100), **_ROBUST},
+        "robust": {"replicates": 10, "sizes": (10, 100), **_ROBUST},
     }
 
     level: Probability = 0.95
@@ -165,7 +165,7 @@ class AgreementSettings(SimulatedSettings):
             "sizes": (3, 10, 20, 50, 100, 200, 500, 1000, 3000, 10_000),
             "draws": 2048,
         },
-        "robust": {"replicates": 20, "sizes": (10, 30, 100), **_ROBUST},
+        "robust": {"replicates": 10, "sizes": (10, 30, 100), **_ROBUST},
     }
 
     priors: Annotated[list[Any], Field(min_length=1, max_length=2)] | None = None
@@ -177,7 +177,7 @@ class AgreementSettings(SimulatedSettings):
 
 
 class AsymptoticsSettings(Settings):
-    DEFAULTS = {"normal": {"replicates": 20}, "robust": {"replicates": 5, **_ROBUST}}
+    DEFAULTS = {"normal": {"replicates": 20}, "robust": {"replicates": 3, **_ROBUST}}
 
     prior: Any = None
 
