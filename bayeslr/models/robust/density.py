@@ -46,9 +46,9 @@ def project(classes: View, rows: Array, start: int, stop: int, out: View) -> Non
     size = rows.shape[1]
     for row in range(start, stop):
         for axis in range(size):
-            value = filled(0.0)
+            value = 0.0 - classes[size, axis]
             for feature in range(size):
-                value += classes[axis, feature] * (rows[row, feature] - classes[size, feature])
+                value += classes[axis, feature] * rows[row, feature]
             out[row - start, axis] = value
 
 

@@ -19,7 +19,7 @@ from bayeslr.numerics import lanes
 from bayeslr.numerics.wishart import inverse_wishart
 from bayeslr.types import Array
 
-CONCENTRATION = 1.0
+CONCENTRATION = 3.0
 # A class's covariance has `likeness + features - 1` degrees of freedom. Likeness is log-uniform on this range.
 LIKENESS = (2.0, 200.0)
 LIKENESS_STEP = 0.35

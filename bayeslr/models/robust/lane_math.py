@@ -41,7 +41,11 @@ def _reduction(combine: Callable[..., Any]) -> Callable[[Lanes], float]:
 
 @intrinsic
 def _lane(typing: Any, vector: Any, index: Any) -> Any:
-    return types.float64(vector, index), lambda _, builder, __, values: builder.extract_element(*values)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # An index that is plainly in range lets LLVM load the one lane from memory.
+        return builder.extract_element(values[0], builder.and_(values[1], values[1].type(WIDTH - 1)))
+
+    return types.float64(vector, index), emit
 
 
 lane: Callable[[Lanes, int], float] = _lane

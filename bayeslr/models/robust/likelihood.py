@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayeslr.data.measurements import Measurements
+from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
 from bayeslr.models.robust.chains import CASE_SOURCES, Chains, Visit, common_log_lr
 from bayeslr.models.robust.readings import densities, read_items
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 READING_DEPTH = 20.0
-SETTLING_SWEEPS, LEAST_SWEEPS = 16, 128
+SETTLING_SWEEPS, LEAST_SWEEPS = 16, 64
 # The work that a Bayes factor may take at the default precision, in the units of `Chains.sweep_cost`.
 BUDGET, DEFAULT_PRECISION, MOST_BUDGETS = 3e6, 0.005 * LN10, 100
 LEAST_EFFECTIVE_DRAWS = 10
@@ -36,6 +37,8 @@ def _error(influences: Array) -> float:
 
 class RobustLikelihood:
     """Implements `protocol.Likelihood`. It keeps one set of chains for each proposition, and all their log LRs."""
+
+    effort = Effort(precision=0.05, draws=2048, most_rhat=1.5, least_ess=50)
 
     def __init__(
         self, fitted: Chains, control: Measurements, recovered: Measurements, problem: Problem

@@ -9,19 +9,18 @@ import numpy as np
 
 from bayeslr.data import limits
 from bayeslr.data.measurements import Measurements
-from bayeslr.models.default_prior import default_prior
 from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import PairValues
 from bayeslr.models.robust.chains import Chains
 from bayeslr.models.robust.likelihood import RobustLikelihood
-from bayeslr.models.robust.pairs import score_pairs
+from bayeslr.models.robust.pairs import ROUNDS, score_pairs
 from bayeslr.models.robust.population import Packed
-from bayeslr.models.robust.settings import Settings, without_blunders
+from bayeslr.models.robust.settings import Settings, robust_default_prior, without_blunders
 from bayeslr.types import Problem
 
 MAX_FEATURES, MAX_ROWS = 50, 500_000
 WARM_UP_SWEEPS = 160
-ROUNDS, SWEEPS_A_ROUND = 16, 4
+SWEEPS_A_ROUND = 4
 
 
 class RobustModel:
@@ -70,7 +69,7 @@ class RobustModel:
             )
         regular = without_blunders(background)
         self.prior = replace(
-            default_prior(regular) if prior is None else prior.aligned_with(background), source=None
+            robust_default_prior(regular) if prior is None else prior.aligned_with(background), source=None
         )
         self._rng = np.random.default_rng(rng.integers(2**63))
         self._chains = Chains(background, Settings(regular, self.prior), self._rng)

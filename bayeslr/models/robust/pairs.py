@@ -16,8 +16,12 @@ from bayeslr.types import LN10, Array, Indices
 
 TERM_DEPTH, READING_DEPTH = 6.0, 10.0
 BLOCK_PAIRS = 2**17
-# Each time the rounds of draws double, this much work is shared out: in rounds a pair, and at least in all.
-ROUNDS_A_PAIR, LEAST_ROUNDS = 0.5, 40_000
+# The rounds of draws double for as long as a pair's log10 value stays above these. Strong exclusions are
+# most of the pairs, and their exact size matters least.
+WORTH_MORE = (-12.0, -8.0, -5.5, -4.0)
+ROUNDS = 2 ** len(WORTH_MORE)
+# A job of this many pairs is quick anyway.
+FEW_PAIRS = 1000
 
 
 def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
@@ -42,21 +46,14 @@ def _round(draws: Packed, items: Items, pairs: Indices) -> Array:
 
 
 def _score_block(rounds: Sequence[Packed], items: Items, pairs: Indices) -> tuple[Array, Array]:
-    """Give every pair one round, and the later rounds to as many as the work allows.
-
-    The pairs that get fewer are the strongest exclusions, whose exact size matters least.
-    """
-    log_sums = _round(rounds[0], items, pairs)
+    log_sums, active = _round(rounds[0], items, pairs), np.arange(len(pairs))
     values, errors = ratio_of_means(log_sums)
-    active, done = np.arange(len(pairs)), 1
-    while done < len(rounds):
-        affordable = int(max(ROUNDS_A_PAIR * len(pairs), LEAST_ROUNDS) / done)
-        kept = np.sort(np.argsort(-values[active])[:affordable])
+    for doubling, least in enumerate(WORTH_MORE):
+        kept, done = (values[active] > least * LN10) | (len(pairs) <= FEW_PAIRS), 2**doubling
         active, log_sums = active[kept], log_sums[..., kept]
         for draws in rounds[done : 2 * done]:
             log_sums = np.logaddexp(log_sums, _round(draws, items, pairs[active]))
         values[active], errors[active] = ratio_of_means(log_sums)
-        done *= 2
     return values, errors
 
 

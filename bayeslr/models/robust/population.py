@@ -17,7 +17,7 @@ IMPOSSIBLE = -1e300
 
 
 class Packed(NamedTuple):
-    """Draws with a class in each lane. `classes` holds the rows of the axes, then the mean, then the ratios."""
+    """Draws with a class in each lane. `classes` holds the rows of the axes, then the mean along them, then ratios."""
 
     classes: Array
     logs: Array
@@ -53,7 +53,7 @@ class Population(NamedTuple):
         draws, count, size = self.means.shape
         classes, logs = lanes.zeros(draws, size + 2, size), lanes.zeros(draws, WILD + 1)
         classes[:, :size, :, :count] = np.moveaxis(self.axes, 1, -1)
-        classes[:, size, :, :count] = self.means.mT
+        classes[:, size, :, :count] = np.einsum("dkij,dkj->dik", self.axes, self.means)
         classes[:, size + 1, :, :count] = self.ratios.mT
         logs[:, [SHARE, OFFSET]] = IMPOSSIBLE
         logs[:, SHARE, :count] = np.log(self.shares)

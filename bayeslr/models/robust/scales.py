@@ -17,7 +17,7 @@ REACHES = np.exp([-2.5, -1.8, -1.2, -0.7, -0.33, 0, 0.33, 0.7, 1.2, 1.8, 2.6, 3.
 OFFSETS = np.array([0, 0.2, 1.5, 10, 80, 800])
 TYPICAL_OFFSET = 0.01
 # The population's tail is the heavier, so that a far item is a far source before it is a noisy one.
-WITHIN_DF, BETWEEN_DF = 5, 3
+BETWEEN_DF, WITHIN_DF, OFFSET_DF = 3, 5, 12
 
 # The widths of those t distributions, and the rate of wild rows, are uniform on these values a priori.
 WIDTHS = np.geomspace(0.08, 1.6, 128)
@@ -39,4 +39,4 @@ def log_reach_probabilities(tail_width: Array) -> Array:
 
 def log_offset_probabilities(unevenness: Array) -> Array:
     """No background can show item offsets, so they are taken to be as uneven as the sources' spreads."""
-    return _rounded(np.log(np.maximum(OFFSETS, 0.03) / TYPICAL_OFFSET), 2 * unevenness, WITHIN_DF)
+    return _rounded(np.log(np.maximum(OFFSETS, 0.03) / TYPICAL_OFFSET), 2 * unevenness, OFFSET_DF)

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.special import betaincinv, gammaln
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.errors import InputError
-from bayeslr.models.default_prior import pooled_within
+from bayeslr.models.default_prior import default_prior, pooled_within
 from bayeslr.models.prior import Prior, typical_covariance
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
 
 WILD_DF = 3
+# This share of the prior's typical W is added to each class's scatter, so that ties cannot make W singular.
+FLOOR = 1 / 16
 # The most numbers that one draw's class axes may hold, which bounds the size of a posterior.
 DRAW_SIZE = 6400
 
@@ -43,6 +47,17 @@ def without_blunders(background: Measurements) -> Measurements:
             pooled_within(rest.summary)
             kept = rest
     return kept
+
+
+def robust_default_prior(background: Measurements) -> Prior:
+    """Give the default prior, with B widened in the directions that few sources leave unexplored.
+
+    Otherwise any new source would look far out in those directions, and two similar ones like a rare match.
+    """
+    prior, size, count = default_prior(background), len(background.features), len(background.labels)
+    seen = eigh(prior.between_scale, prior.within_scale, eigvals_only=True)[::-1][: count - 1]
+    widening = size / (2 * count) * np.median(seen) * prior.within_scale
+    return replace(prior, between_scale=prior.between_scale + widening)
 
 
 class Settings:
@@ -74,7 +89,7 @@ class Settings:
         # Where a quantity has a value for W and one for B, they are stacked in that order.
         self.dfs = np.array([prior.within_df, prior.between_df])
         self.typical = self._covariance(np.array([typical_within, typical_between]))
-        self.floors = np.array([self.typical[0] / lanes.WIDTH, np.zeros((size, size))])
+        self.floors = np.array([self.typical[0] * FLOOR, np.zeros((size, size))])
 
     def _covariance(self, covariance: Array) -> Array:
         return self.matrix @ covariance @ self.matrix.T
