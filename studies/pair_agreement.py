@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--nfi", type=Path, required=True)
     parser.add_argument("--csafe", type=Path, required=True)
     parser.add_argument(
-        "--pairs", type=int, default=40, help="half spread over the range, half nearest to BF = 1"
+        "--pairs", type=int, default=24, help="half spread over the range, half nearest to BF = 1"
     )
     options = parser.parse_args()
     print("| Background | Problem | Pairs | log10 BF | Median gap | Largest gap |\n|---|---|---|---|---|---|")
@@ -64,11 +64,11 @@ def main() -> None:
         for part in ("training", "triplo", "duplo")
     )
     check("NFI, 659 sources x 10 elements", training, triplo, duplo, options.pairs)
-    some = np.arange(40)
+    some = np.arange(8)
     few = training.take_sources(np.arange(14)), triplo.take_sources(some), duplo.take_sources(some)
     check("NFI, 14 sources x 10 elements", *few, options.pairs)
     panes = read_measurements(
-        options.csafe, source="pane", fragment="fragment", log10=True, features="Ti47,Sr88,Zr90"
+        options.csafe, source="pane", fragment="fragment", log10=True, features="Ti49,Sr88,Zr90"
     )
     items = panes.take_sources(np.arange(14, len(panes.labels)))
     check("CSAFE, 14 panes x 3 elements", panes.take_sources(np.arange(14)), *halves(items), options.pairs)

@@ -27,7 +27,7 @@ Progress = Callable[[int, int], None]
 _ERRORS = 2.5
 # The fewest and most pairs in a block. Blocks never depend on the number of threads, so nor do the results.
 _PLUG_IN_BLOCK = (2**17, 2**19)
-_BAYESIAN_BLOCK = (2**11, 2**16)
+_BAYESIAN_BLOCK = (2**6, 2**16)
 _BLOCKS = 16
 
 
