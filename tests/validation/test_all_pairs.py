@@ -101,6 +101,7 @@ def test_pairs_that_stay_imprecise_reach_the_warnings(tables, monkeypatch):
             values[0, 1], errors[0, 1], errors[2, 3] = -100, 0.3, 0.2
             return PairValues(values, errors)
 
+    monkeypatch.setattr(scoring, "_BAYESIAN_BLOCK", (144, 144))
     monkeypatch.setattr(scoring, "build_scorer", lambda *arguments: Rough())
     (warning,) = (text for text in validate(*tables, **QUICK).warnings if "off by" in text)
     assert "1 of the 144" in warning
