@@ -33,6 +33,6 @@ def command(output: str | None, as_json: bool, report: str | None, **settings: A
 
     with shared.progress_bar("Sources") as progress:
         result = rank(progress=progress, **settings)
+    shared.deliver(result, as_json, report)
     if output:
         result.save_csv(output)
-    shared.deliver(result, as_json, report)

@@ -33,6 +33,6 @@ def command(
 
     with shared.progress_bar("Pairs") as progress:
         result = validate(progress=progress, **settings)
+    deliver_judged(result, as_json, report, save_calibrator)
     if pairs:
         result.save_pairs(pairs)
-    deliver_judged(result, as_json, report, save_calibrator)

@@ -84,6 +84,12 @@ def validate(
     trials, warnings = (
         given_items(population, *items) if items else cross_validation(population, folds, for_folds)
     )
+    if (
+        prior
+        and prior.made_from
+        and prior.made_from in [data.origin.sha256 for data in items or [population]]
+    ):
+        warnings.append(f"{prior.name} was made from the sources under test, so this is no fair test of it.")
     grids, doubts = score(trials, model, prior, problem, for_model, threads, progress)
     try:
         plugin = (

@@ -29,7 +29,7 @@ class Method:
     ) -> Method:
         prior_name = None if model in PLUG_IN else "default, made from the background"
         if prior is not None:
-            derived = problem == "specific" and prior.source is None
+            derived = (model, problem) == ("normal", "specific") and prior.source is None
             prior_name = prior.name + ", with a source prior derived from its population part" * derived
         origin, sources = background.origin, len(background.labels)
         return cls(

@@ -127,6 +127,14 @@ def test_sources_that_are_also_in_the_background_are_named(tables):
     assert "1 of its 12 sources ('s3')" in validate(leaky, controls, recovered, **PLUG_IN).warnings[0]
 
 
+def test_a_prior_made_from_the_sources_under_test_is_noticed(tables):
+    fair, unfair = (bayeslr.prior_from_data(table, source="pane") for table in tables[:2])
+    for prior, noticed in ((fair, False), (unfair, True)):
+        assert (
+            any("under test" in text for text in validate(*tables, prior=prior, **QUICK).warnings) == noticed
+        )
+
+
 def test_designs_without_both_classes_are_refused(tables):
     background, controls, recovered = tables
     for arguments, message in [
