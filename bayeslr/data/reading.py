@@ -29,6 +29,7 @@ __all__ = [
     "read_item",
     "read_matched",
     "read_measurements",
+    "read_two_items",
 ]
 
 Data: TypeAlias = "TableData | Measurements"
@@ -195,6 +196,14 @@ def read_item(
         return _beside(_prepared(_opened(item, role, source, options), recipe, role).data, like)
     holder = _prepared(_opened(pick.table, role, source, options), recipe)
     return _beside(_picked(holder.data, pick.rows_in(holder.data, holder.fragments), pick), like)
+
+
+def read_two_items(
+    control: Data, recovered: Data, *, source: Source = None, **options: Unpack[ReadOptions]
+) -> tuple[Measurements, Measurements]:
+    """Read two items with the same features, where there is no background."""
+    first = _prepared(_opened(control, "control", source, options), _recipe(source, None, options), "control")
+    return first.data, read_item(recovered, first.data, source=source, role="recovered", **options)
 
 
 def _recipe(source: Source, default_features: Sequence[str] | None, options: ReadOptions) -> Recipe:
