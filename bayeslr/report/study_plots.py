@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _ESTIMATES = {"bf": ("Bayes factor", "log10_bf"), "plugin": ("plug-in ratio", "log10_plugin_lr")}
 _GUIDE: dict[str, Any] = {"color": style.GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 0}
 _SOURCES = "background sources"
+_LEGEND_LETTERS = 75
 
 
 def _curve(ax: Axes, x: Any, cells: pd.DataFrame, column: str, index: int, label: str) -> None:
@@ -51,10 +52,11 @@ def _band(ax: Axes, x: Any, values: xr.DataArray, index: int, label: str) -> Non
     ax.plot(x, middle, color=style.colour(index), marker=style.marker(index), markersize=3.5, label=label)
 
 
-def _legend(figure: Figure, columns: int = 4) -> None:
+def _legend(figure: Figure) -> None:
     entries: dict[str, Any] = {}
     for ax in figure.axes:
         entries |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+    columns = len(entries) if sum(map(len, entries)) < _LEGEND_LETTERS else 2
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, frameon=False)
 
 
@@ -71,10 +73,10 @@ def _log_values(axes: Iterable[Axes]) -> None:
 
 def _sources_axis(figure: Figure, sizes: Sequence[int]) -> None:
     """Label the axis that all panels share."""
-    ax = figure.axes[0]
+    ax, columns = figure.axes[0], len({ax.get_position().x0 for ax in figure.axes})
     ax.set(xscale="log", xlim=(sizes[0] / 1.5, sizes[-1] * 1.5))
     ticks = [10**power for power in range(8) if sizes[0] <= 10**power <= sizes[-1]]
-    ax.set_xticks(ticks if len(ticks) > 1 else sizes)
+    ax.set_xticks(ticks[:: 1 + (len(ticks) > 4 and columns > 3)] if len(ticks) > 1 else sizes)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.minorticks_off()
     figure.supxlabel(_SOURCES, fontsize="medium")
@@ -172,7 +174,7 @@ def _ways(
         ax.set_xlabel(GROWTH[grow].replace(" and ", "\nand "))
         yield ax, range(1, len(cells) + 1), grow, cells
     row[0].set_ylabel(label)
-    _legend(figure, 2)
+    _legend(figure)
 
 
 def chances(study: AgreementStudy, figure: Figure) -> None:
@@ -224,4 +226,4 @@ def one_case(check: AsymptoticCheck, figure: Figure) -> None:
     ticks = sorted({*sizes.tolist(), whole["sources"]})
     right.set_xticks(ticks, map(amount_text, ticks), rotation=60)
     right.minorticks_off()
-    _legend(figure, 5)
+    _legend(figure)

@@ -76,6 +76,10 @@ def answer(amounts: Array, shortfalls: Array, now: float, wanted: float) -> dict
     return found | {"probability_in_the_limit": float(np.mean(shortfalls[-1] <= 0)) if has_limit else None}
 
 
+def _log(values: Any) -> Any:
+    return np.log(np.maximum(values, np.finfo(float).tiny))
+
+
 def amount_text(amount: float) -> str:
     return f"{amount:,.0f}" if math.isfinite(amount) else "unlimited"
 
@@ -86,14 +90,19 @@ class AgreementStudy(Study):
     NAME = "agreement"
 
     def _shortfalls(self, values: Any) -> dict[str, Any]:
-        """Give how far, in log10, the experts are from meeting each criterion."""
-        excess = abs(values["log10_bf_1"] - values["log10_bf_2"]) - math.log10(self.settings["factor"])
-        return {"within_factor": excess} | {name: values[f"{name}_apart"] for name in CRITERIA[1:]}
+        """Give the log of the experts' gap over the largest that each criterion would allow.
+
+        Gaps and widths fall as powers of the sample size, so on this scale interpolation is nearly exact.
+        """
+        gap = abs(values["log10_bf_1"] - values["log10_bf_2"])
+        allowed = {"within_factor": math.log10(self.settings["factor"])}
+        allowed |= {name: gap - values[f"{name}_apart"] for name in CRITERIA[1:]}
+        return {name: _log(gap) - _log(room) for name, room in allowed.items()}
 
     @property
     def agree_now(self) -> dict[str, bool]:
         """Whether each criterion is met by the data in hand."""
-        return {name: short <= 0 for name, short in self._shortfalls(self.notes["now"]).items()}
+        return {name: bool(short <= 0) for name, short in self._shortfalls(self.notes["now"]).items()}
 
     def criterion_text(self, criterion: str) -> str:
         return {
