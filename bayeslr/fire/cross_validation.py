@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayeslr.errors import InputError
+from bayeslr.fire.calibration import bounded_calibrator
 from bayeslr.fire.distributions import DISTRIBUTIONS, Distribution, DistributionLike, as_distribution
 from bayeslr.fire.folds import FoldedFits, raw_values
 from bayeslr.fire.library import Library, LibraryLike, read_library
@@ -28,7 +29,6 @@ from bayeslr.fire.settings import Settings
 from bayeslr.fire.validation_result import HELD_OUT, PAPER, SCHEMES, FireValidation, Performance
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Array, Seed
-from bayeslr.validation.calibration import Calibrator
 from bayeslr.validation.curves import fit_pav
 from bayeslr.validation.scores import Scores
 
@@ -90,7 +90,7 @@ def _held_out_curves(
     share = 1 - 1 / fits.mixtures.folds
     in_training = share * products[0], share * products[1]
     scores = (Scores.of(row, has_liquid, support=in_training) for row in fits.held_out_values(fold))
-    return [Calibrator.fit(each, "pav") for each in scores]
+    return list(map(bounded_calibrator, scores))
 
 
 def validate(

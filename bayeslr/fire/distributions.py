@@ -64,7 +64,9 @@ class Distribution:
     def load(cls, path: PathLike) -> Distribution:
         """Read a table of two columns, classes and their shares. It is named after the file."""
         table = read_table(path)
-        columns = [column for column in table.columns if column not in table.indexes]
+        columns = list(filter(None, map(table.find, ("class", "share"))))
+        if len(columns) < 2:
+            columns = [column for column in table.columns if column not in table.indexes]
         shares = [column for column in columns if table.holds_numbers(column)]
         if (len(columns), len(shares)) != (2, 1):
             raise InputError(f"{table.name}: a distribution has two columns, headed class and share.")

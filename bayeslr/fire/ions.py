@@ -15,7 +15,7 @@ MAX_MZ = 10_000
 # Hydrogen's excess mass puts organic ions above their nominal mass, so a bin runs from -0.3 to +0.7.
 BIN_OFFSET = 0.3
 
-_MZ_HEADER = re.compile(r"(?:m[/._ ]?z|x)?[ _.=]*(\d{1,4}(?:[.,]\d+)?)", re.IGNORECASE)
+_MZ_HEADER = re.compile(r"(?:m[/._ ]?z|x)?[ _.=]*(\d{1,4}(?:[.,]\d+)?(?:e\+?0*[0-3])?)", re.IGNORECASE)
 
 
 def nominal(masses: Array) -> Indices:

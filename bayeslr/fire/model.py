@@ -81,7 +81,7 @@ class FireModel(Displayed):
     replicates : tuple of Replicate
         The Bayesian bootstrap over the library's products.
     usual_distances : ndarray, shape (2,)
-        How far held-out mixtures lie, at most, from the components' span and from the nearer class.
+        The values of `Space.distances` that held-out mixtures rarely pass.
     training : Training
     """
 

@@ -89,14 +89,13 @@ class Space:
         return offsets - offsets @ self.components @ self.components.T
 
     def distances(self, spectra: Spectra) -> Array:
-        """Give each spectrum's distance from the components' span, and its Mahalanobis one within it.
+        """Give the share of each spectrum's length that is not rebuilt, and its Mahalanobis distance.
 
         The second is to the nearer class. The shape is (spectra, 2).
         """
+        lost = np.linalg.norm(self.residuals(spectra), axis=1) / np.linalg.norm(spectra, axis=1)
         squares = ((self.project(spectra) - self.means[:, None]) ** 2 / self.variances[:, None]).sum(axis=2)
-        return np.column_stack(
-            [np.linalg.norm(self.residuals(spectra), axis=1), np.sqrt(squares.min(axis=0))]
-        )
+        return np.column_stack([lost, np.sqrt(squares.min(axis=0))])
 
 
 @dataclass(frozen=True, eq=False)

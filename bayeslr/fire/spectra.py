@@ -225,7 +225,8 @@ def _long(table: Table, mz_column: str, whole: str, named: str | None = None) ->
     columns = [named] if named else [column for column in others if table.holds_numbers(column)]
     if not columns:
         raise InputError(f"{table.name}: it has a column {mz_column!r}, but none of intensities.")
-    sample_column = sample_column or next((name for name in others if not table.holds_numbers(name)), None)
+    if not sample_column and len(np.unique(masses)) < len(masses):
+        sample_column = next((name for name in others if not table.holds_numbers(name)), None)
     codes, labels = table.labels(sample_column) if sample_column else (np.zeros(table.n_rows, np.intp), ("",))
     limits.check(len(labels) * len(columns), MAX_SAMPLES, "samples", name=table.name)
 

@@ -36,7 +36,7 @@ _RECIPES: dict[str, tuple[int, dict[str, float]]] = {
     "NA": (12, {"alkanes": 10}),
     "OXY": (16, {"oxygenates": 5, "aromatics": 0.5, "alkanes": 0.5}),
     "PD": (22, {"alkanes": 10, "cycloalkanes": 5, "isoalkanes": 4, "aromatics": 1}),
-    "SUB": (80, dict.fromkeys(_IONS, 0.15) | {"alkenes": 0.6, "styrenes": 0.6, "wood smoke": 0.6}),
+    "SUB": (80, dict.fromkeys(_IONS, 0.15) | {"alkenes": 1.5, "styrenes": 1.5, "wood smoke": 1.5}),
 }
 
 

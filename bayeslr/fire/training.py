@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayeslr.fire.calibration import bounded_calibrator, pav_curve
 from bayeslr.fire.distributions import Distribution, DistributionLike, as_distribution
 from bayeslr.fire.folds import FoldedFits
 from bayeslr.fire.library import Library, LibraryLike, read_library
@@ -27,13 +28,11 @@ from bayeslr.fire.reduction import fit_space
 from bayeslr.fire.settings import Settings, whole_number
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Array, Seed
-from bayeslr.validation.calibration import Calibrator
-from bayeslr.validation.curves import fit_pav
 from bayeslr.validation.scores import Scores
 
 FEWEST_REPLICATES, MAX_REPLICATES = 40, 5000
 # A sample is unlike the library if it is further out than this share of held-out mixtures.
-USUAL_SHARE = 0.999
+USUAL_SHARE = 0.998
 
 
 class _Repeat(NamedTuple):
@@ -82,7 +81,7 @@ class _Trainer:
         weights = rng.standard_exponential(len(self.library.product_classes))
         fits = self._fits(rng, weights[self.library.product_codes])
         scores = Scores.of(fits.held_out_values()[0], fits.mixtures.has_liquid, support=self.products)
-        return Replicate(fits.without()[0], fit_pav(scores))
+        return Replicate(fits.without()[0], pav_curve(scores))
 
 
 def train(
@@ -120,10 +119,10 @@ def train(
     Examples
     --------
     >>> from bayeslr import fire
-    >>> library = fire.synthetic_library()
-    >>> model = fire.train(library, repeats=1, bootstrap=0, rng=1)
-    >>> [sample.log10_lr > 0 for sample in model.score(library.to_frame().iloc[[20, -1]]).samples]
-    [True, False]
+    >>> model = fire.train(fire.synthetic_library(), repeats=1, bootstrap=0, rng=1)
+    >>> gasoline, *_, substrates = model.score(fire.synthetic_samples()).samples
+    >>> gasoline.log10_lr > 0 > substrates.log10_lr
+    True
     """
     library, seed = read_library(library), recordable_seed(rng)
     generator = np.random.default_rng(seed)
@@ -134,7 +133,6 @@ def train(
     if bootstrap != 0:
         whole_number(bootstrap, "bootstrap, unless it is 0,", FEWEST_REPLICATES, MAX_REPLICATES)
     check_repeats(repeats, settings, bootstrap * (method_name(method) == "kernel"))
-    # The number of mixtures is arbitrary, so it is the products that limit calibration and its bounds.
     trainer = _Trainer(library, population, method, settings, population.effective_products(library))
 
     steps = [trainer.repeat] * repeats + [trainer.replicate] * bootstrap
@@ -154,7 +152,7 @@ def train(
         cllr_min=float(scores.cllr_min()),
         warnings=tuple(warnings),
     )
-    calibrator = Calibrator.fit(scores, "pav", "mixtures of held-out products")
+    calibrator = bounded_calibrator(scores)
     usual = np.quantile(np.vstack(distances), USUAL_SHARE, axis=0)
     ratio = trainer.final_fit(results[:repeats])
     return FireModel(library.mz, ratio, calibrator, tuple(results[repeats:]), usual, training)

@@ -26,7 +26,7 @@ def strict(text):
 
 
 def test_train_then_score(run, files, tmp_path):
-    (tmp_path / "own.csv").write_text("class,percent\nGAS,30\nPD,20\nSUB,50\n")
+    (tmp_path / "own.csv").write_text("Class,Share,Since\nGAS,30,2019\nPD,20,2019\nSUB,50,2020\n")
     options = "--bootstrap", 40, "--distribution", tmp_path / "own.csv", "--report", tmp_path / "model.html"
     trained = strict(
         run("fire", "train", files / "library.csv", "-o", tmp_path / "m", *QUICK, *options, "--json").stdout

@@ -153,8 +153,10 @@ def test_other_real_runs(data_dir):
     "text",
     [
         "sample,mz,intensity\nNA,41,2\nNA,43,8\n007,43,1\n007,42,3.5\n007,41,0\n",
-        "m/z;NA;b\n41;2;0\n42;0;3,5\n43;8;1\n",
+        "m/z;NA;b;note\n41;2;0;x\n42;0;3,5;y\n43;8;1;y\n",
+        "vial,mz,counts\nNA,41,2\nNA,43,8\nb,43,1\nb,42,3.5\n",
         "m/z,41,42,43\nNA,2,0,8\nb,0,3.5,1\n",
+        "id,4.1E+01,4.2E+01,4.3E+01\nNA,2,0,8\nb,0,3.5,1\n",
         "Sample,43,41,42\nNA,8,2,0\n007,1,0,3.5\n",
         '"","name","X41","X42","X43"\n"1","NA",2,0,8\n"2","007",0,3.5,1\n',
         "Exported spectra\n\nvial\tm/z 41\tm/z 42\tm/z 43\r\nNA\t2\t0\t8\r\n007\t0\t3.5\t1\r\n",
