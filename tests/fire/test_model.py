@@ -121,9 +121,8 @@ def test_version_1_still_loads():
     [sample] = (
         fire.FireModel.load(STORED).score({"mz": range(55, 61), "intensity": [2, 3, 9, 1, 0, 0]}).samples
     )
-    assert (sample.log10_lr, sample.log10_bf, *sample.interval_log10) == pytest.approx(
-        (1.12, 2.5964, 0.24, 2.1221), -0.0005, 1.1857), abs=1e-4
-    )
+    when_saved = (1.12, 2.5964, 0.24, 2.1221)
+    assert (sample.log10_lr, sample.log10_bf, *sample.interval_log10) == pytest.approx(when_saved, abs=1e-4)
 
 
 def test_a_newer_model_is_refused(tmp_path):
