@@ -11,6 +11,7 @@ from .evidence.experts import experts as experts
 from .evidence.experts import weigh_experts as weigh_experts
 from .evidence.experts_result import Experts as Experts
 from .evidence.fit import fit as fit
+from .evidence.lr_function import log10_lr as log10_lr
 from .evidence.result import Comparison as Comparison
 from .evidence.result import Evidence as Evidence
 from .evidence.sensitivity import sensitivity as sensitivity

@@ -17,7 +17,7 @@ from bayeslr.cli.reading import ITEM_HELP, reading_options
 @shared.prior_option
 @shared.model_option(plug_in=True)
 @shared.precision_option
-@shared.draws_option(4096)
+@shared.draws_option()
 @shared.verbal_option
 @click.option("--prior-odds", type=float, help="Your odds of M1 to M2, to get posterior odds.")
 @shared.seed_option

@@ -33,7 +33,7 @@ def command(folder: str | None, rng: int | None, as_json: bool, report: str | No
 
     tables = synthetic_glass()
     if folder:
-        _save(Path(folder), tables._asdict())
+        save_tables(Path(folder), tables._asdict())
     click.echo(NOTE + "\n", err=as_json)
     parts = {
         role: replace(data, origin=replace(data.origin, name="synthetic glass"))
@@ -42,7 +42,7 @@ def command(folder: str | None, rng: int | None, as_json: bool, report: str | No
     shared.deliver(compare(*parts.values(), rng=1 if rng is None else rng, **options), as_json, report)
 
 
-def _save(folder: Path, tables: dict[str, Any]) -> None:
+def save_tables(folder: Path, tables: dict[str, Any]) -> None:
     from bayeslr.storage import write_text
 
     files = {

@@ -1,5 +1,7 @@
 """The `bayeslr` command."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -8,7 +10,7 @@ import click
 from bayeslr import __version__
 from bayeslr.errors import InputError
 
-COMMANDS = ("demo", "compare", "fit", "prior", "experts", "validate", "rank", "evaluate", "calibrate", "study", "fire")
+COMMANDS = (
     "demo",
     "compare",
     "fit",
@@ -18,6 +20,7 @@ COMMANDS = ("demo", "compare", "fit", "prior", "experts", "validate", "rank", "e
     "validate",
     "rank",
     "evaluate",
+    "calibrate",
     "study",
     "fire",
 )
@@ -47,3 +50,11 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="bayeslr")
 def main() -> None:
     """Say how strongly measurements support "same source" over "different sources"."""
+
+
+def run() -> None:
+    """Start the command in a process of its own."""
+    # Collecting garbage among the big libraries' objects, at import and at exit, takes a fifth of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()

@@ -23,12 +23,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write an HTML report.")
 save_option = click.option("--save", type=OUTPUT_FILE, metavar="FILE.nc", help="Store the whole result.")
 precision_option = click.option(
-    "--precision", type=float, default=0.005, help="The standard error to reach in log10 BF."
+    "--precision", type=float, help="The standard error to reach in log10 BF.  [default: 0.005; robust: 0.05]"
 )
 verbal_option = click.option("--verbal", type=INPUT_FILE, help="A verbal scale's file; else Evett's scale.")
 
 
-def draws_option(default: int) -> Callable[[Any], Any]:
+def draws_option(default: int | None = None) -> Callable[[Any], Any]:
     return click.option("--draws", type=int, default=default, help="The least number of posterior draws.")
 
 

@@ -14,6 +14,7 @@ MAX_WORKBOOK_BYTES = 200_000_000
 MAX_SHEET_CELLS = 10_000_000
 MAX_MAGNITUDE = 1e100
 MAX_DRAWS = 1_000_000
+MAX_DRAWN_VALUES = 200_000_000
 MAX_PAIRS = 25_000_000
 
 TRANSPOSED = "Each row must be one measurement and each column one feature: is the table the wrong way round?"

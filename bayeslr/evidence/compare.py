@@ -10,7 +10,6 @@ from bayeslr.data.measurements import Case
 from bayeslr.data.reading import Data, Item, ReadOptions, Source, read_case
 from bayeslr.errors import InputError
 from bayeslr.evidence.checks import run_checks
-from bayeslr.evidence.lr_posterior import DRAWS, PRECISION
 from bayeslr.evidence.result import Comparison, PluginComparison
 from bayeslr.evidence.verbal import VerbalScale, as_scale
 from bayeslr.evidence.weigh import check_prior_odds, weigh
@@ -21,6 +20,13 @@ from bayeslr.models.registry import PLUG_IN, build_model, build_scorer
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import PathLike, Problem, Seed
 
+PLAINLY_DIFFERENT = -30
+UNEXPLAINED = (
+    "Do not report this value as support for M1. The items differ by far more than a source's replicates "
+    "do, and the Bayes factor is above 1 only because the population explains the recovered item worse "
+    "still. Check the item's units and the background, and compare with --model robust."
+)
+
 
 class Options(ReadOptions, total=False):
     """The keywords of `compare` that do not decide the kind of its result."""
@@ -28,8 +34,8 @@ class Options(ReadOptions, total=False):
     source: Source
     problem: Problem
     prior: Prior | PathLike | None
-    precision: float
-    draws: int
+    precision: float | None
+    draws: int | None
     verbal: VerbalScale | PathLike | None
     prior_odds: float | None
     rng: Seed
@@ -66,8 +72,8 @@ def compare(
     problem: Problem = "common",
     prior: Prior | PathLike | None = None,
     model: str = "normal",
-    precision: float = PRECISION,
-    draws: int = DRAWS,
+    precision: float | None = None,
+    draws: int | None = None,
     verbal: VerbalScale | PathLike | None = None,
     prior_odds: float | None = None,
     rng: Seed = None,
@@ -88,10 +94,11 @@ def compare(
     prior : Prior or path, optional
         By default, a weak one made from the background.
     model : {"normal", "robust", "normal-plugin", "kernel-plugin"}
-    precision : float
-        Work goes on until the standard error of `log10_bf` is at most this.
-    draws : int
-        The least number of posterior draws under each proposition.
+    precision : float, optional
+        Work goes on until the standard error of `log10_bf` is at most this: by default 0.005, or 0.05
+        for the robust model.
+    draws : int, optional
+        The least number of posterior draws under each proposition: by default 4096, or 2048.
     verbal : VerbalScale or path, optional
         By default, Evett's scale.
     prior_odds : float, optional
@@ -153,14 +160,21 @@ def _plugin_ratio(
     return value, (*plugin.warnings, *plugin.notes(case.control))
 
 
+def _plainly_differ(case: Case) -> bool:
+    try:
+        return _plugin_ratio(case, "normal-plugin", None, "common")[0] < PLAINLY_DIFFERENT
+    except InputError:
+        return False
+
+
 def compare_case(
     case: Case,
     prior: Prior | None,
     problem: Problem = "common",
     model: str = "normal",
     *,
-    precision: float = PRECISION,
-    draws: int = DRAWS,
+    precision: float | None = None,
+    draws: int | None = None,
     verbal: VerbalScale | PathLike | None = None,
     prior_odds: float | None = None,
     rng: Seed = None,
@@ -179,6 +193,8 @@ def compare_case(
     except InputError:
         plugin = None, ("The background is too small for the plug-in ratio's estimates.",)
     warnings = [*evidence.warnings, *case.warnings, *built.warnings, *checks.warnings]
+    if model == "normal" and problem == "specific" and evidence.log10_bf > 0 and _plainly_differ(case):
+        warnings.insert(0, UNEXPLAINED)
     return Comparison(
         **vars(evidence) | {"warnings": list(dict.fromkeys(warnings))},
         model=model,

@@ -10,10 +10,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
+from bayeslr.models.protocol import Effort
 from bayeslr.types import Array
-
-MOST_RHAT = 1.01
-LEAST_ESS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +36,11 @@ class Diagnostics:
         return float(self.ess.values.min(initial=np.inf))
 
     @property
-    def mixed(self) -> bool:
-        return self.max_rhat <= MOST_RHAT and self.min_ess >= LEAST_ESS
-
-    @property
     def summary(self) -> str:
         return f"largest R-hat {self.max_rhat:.3f}, smallest ESS {self.min_ess:,.0f}"
 
-    @property
-    def warnings(self) -> list[str]:
-        if self.mixed:
+    def warnings(self, effort: Effort) -> list[str]:
+        if self.max_rhat <= effort.most_rhat and self.min_ess >= effort.least_ess:
             return []
         return [
             f"The posterior's chains mix poorly ({self.summary}), so summaries of its draws are rough. "

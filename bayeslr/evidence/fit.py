@@ -21,6 +21,7 @@ from bayeslr.evidence.weigh import LEAST_DRAWS
 from bayeslr.models.normal.model import NormalModel
 from bayeslr.models.prior import Prior, as_prior
 from bayeslr.models.prior_display import beside_sd
+from bayeslr.models.protocol import Effort
 from bayeslr.numerics.seeds import recordable_seed
 from bayeslr.types import Array, PathLike, Seed
 
@@ -78,7 +79,12 @@ class Fit(Displayed, Stored):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.diagnostics.warnings, *self.data.warnings, *self.model_warnings, *self.checks.warnings]
+        return [
+            *self.diagnostics.warnings(Effort()),
+            *self.data.warnings,
+            *self.model_warnings,
+            *self.checks.warnings,
+        ]
 
     @cached_property
     def summary(self) -> xr.Dataset:

@@ -11,12 +11,11 @@ import numpy as np
 from bayeslr.errors import InputError
 from bayeslr.evidence import intervals
 from bayeslr.evidence.intervals import Interval
-from bayeslr.models.protocol import Likelihood
+from bayeslr.models.protocol import Effort, Likelihood
 from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import LN10, Array
 
-PRECISION = 0.005
-DRAWS = 4096
+PRECISION, DRAWS = Effort.precision, Effort.draws
 # In natural logs. It keeps the error of log10 SD near 0.02 or less wherever the second moment is used.
 SECOND_MOMENT_PRECISION = 0.04
 TRUSTED_LOG10_SD_ERROR = 0.075

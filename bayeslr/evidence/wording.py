@@ -123,4 +123,7 @@ def prior_note(given: Prior | None, problem: Problem = "common") -> str:
     if given is None:
         return "the default prior, made from the background (which is thereby used twice)"
     derived = problem == "specific" and given.source is None
-    return given.name + ", with the specific source's prior derived from its population part" * derived
+    return (
+        given.name
+        + ", with the specific source's prior derived from its population part and the background" * derived
+    )

@@ -16,8 +16,21 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+@dataclass(frozen=True)
+class Effort:
+    """How hard to work on a likelihood, unless the user says otherwise."""
+
+    precision: float = 0.005
+    draws: int = 4096
+    most_rhat: float = 1.01
+    least_ess: float = 400
+
+
 class Likelihood(Protocol):
-    """A model together with its prior, its data and the items in question."""
+    """A model together with its prior, its data and the items in question.
+
+    It may also have `effort`, an `Effort` of its own, and `propositions`, two clauses that can follow "if".
+    """
 
     @property
     def problem(self) -> Problem:

@@ -16,11 +16,15 @@ BAYESIAN = {"normal": "normal.model:NormalModel", "robust": "robust.model:Robust
 PLUG_IN = {"normal-plugin": "plugin:NormalPlugin", "kernel-plugin": "plugin:KernelPlugin"}
 
 
+def check_problem(problem: str) -> None:
+    if problem not in ("common", "specific"):
+        raise InputError(f"problem must be 'common' or 'specific'; got {problem!r}.")
+
+
 def _model_class(name: str, known: dict[str, str], problem: Problem) -> Any:
     if name not in known:
         raise InputError(f"model must be one of {', '.join(known)}; got {name!r}.")
-    if problem not in ("common", "specific"):
-        raise InputError(f"problem must be 'common' or 'specific'; got {problem!r}.")
+    check_problem(problem)
     module, _, attribute = known[name].partition(":")
     return getattr(import_module(f"bayeslr.models.{module}"), attribute)
 

@@ -17,11 +17,12 @@ import numpy as np
 from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import Array
 
-MAX_RUNGS = 40
+MAX_RUNGS = 24
 # Overlap is 1 for equal densities and 0 for disjoint ones.
-WANTED_OVERLAP = 0.35
+WANTED_OVERLAP = 0.12
 LEAST_SHARED_DRAWS = 100
 BATCHES = 64
+BARELY_OVERLAP = "the posteriors on the path between the two propositions barely overlap"
 
 
 class Rung(Protocol):
@@ -86,7 +87,7 @@ def _climb(ladder: list[Rung], count: int, rng: np.random.Generator) -> list[tup
 
 def _combine(rounds: list[list[tuple[Array, Array]]]) -> Estimate:
     """Add up the steps. Neighbouring steps share a rung's draws, so their errors are added draw by draw."""
-    total, variance, doubts = 0.0, 0.0, ()
+    total, variance, fewest = 0.0, 0.0, math.inf
     carried: Array | float = 0.0
     for step in zip(*rounds, strict=True):
         value, up, down = bennett(*(np.hstack(side) for side in zip(*step, strict=True)))
@@ -94,25 +95,37 @@ def _combine(rounds: list[list[tuple[Array, Array]]]) -> Estimate:
         total += value
         variance += variance_of_mean(carried + up / shared)
         carried = -down / shared
-        if 2 * up.sum() < LEAST_SHARED_DRAWS:
-            doubts = ("the posteriors on the path between the two propositions barely overlap",)  # type: ignore[assignment]
+        fewest = min(fewest, 2 * up.sum())
+    doubts = (BARELY_OVERLAP,) * bool(fewest < LEAST_SHARED_DRAWS)
     return Estimate(total, math.sqrt(variance + variance_of_mean(np.asarray(carried))), doubts)
 
 
+def overlap_of(first: Rung, second: Rung, count: int, rng: np.random.Generator) -> float:
+    """Estimate the share of two rungs' draws that a bridge between them can use."""
+    return float(2 * bennett(*_climb([first, second], count, rng)[0])[1].mean())
+
+
 def _space_rungs(
-    rung_at: Callable[[float], Rung], start: float, end: float, pilot: int, rng: np.random.Generator
+    rung_at: Callable[[float], Rung],
+    start: float,
+    end: float,
+    pilot: int,
+    measure: Callable[[Any, Any], float],
 ) -> list[Rung]:
     @cache
     def overlap(step: tuple[float, float]) -> float:
-        return 2 * bennett(*_climb([rung_at(step[0]), rung_at(step[1])], pilot, rng)[0])[1].mean()
+        return measure(rung_at(step[0]), rung_at(step[1]))
 
-    places = [start, end]
-    while len(places) < MAX_RUNGS:
-        worst = min(pairwise(places), key=overlap)
+    def cost(places: list[float]) -> float:
+        return len(places) * sum(1 / max(overlap(step) - 10 / pilot, 1e-9) for step in pairwise(places))
+
+    ladders = [[start, end]]
+    while len(ladders[-1]) < MAX_RUNGS:
+        worst = min(pairwise(ladders[-1]), key=overlap)
         if overlap(worst) >= WANTED_OVERLAP:
             break
-        places = sorted([*places, sum(worst) / 2])
-    return [rung_at(place) for place in places]
+        ladders.append(sorted([*ladders[-1], sum(worst) / 2]))
+    return [rung_at(place) for place in min(ladders, key=cost)]
 
 
 def log_ratio_along(
@@ -124,13 +137,20 @@ def log_ratio_along(
     *,
     batch: int,
     budget: int,
+    align: Callable[[Any, Any, float], float] | None = None,
 ) -> Estimate:
     """Estimate log Z(end) - log Z(start) for a family of densities with `start < end`.
 
     `rung_at` should cache its rungs. Draws come in rounds of `batch` a rung, until the standard error
-    is at most `precision` or `budget` draws in all are spent.
+    is at most `precision` or `budget` draws in all are spent. `align` is given two rungs and their
+    overlap; it may improve the map between them, and returns their overlap then.
     """
-    ladder = _space_rungs(rung_at, start, end, batch // 4, rng)
+
+    def measure(first: Rung, second: Rung) -> float:
+        overlap = overlap_of(first, second, batch // 4, rng)
+        return align(first, second, overlap) if align else overlap
+
+    ladder = _space_rungs(rung_at, start, end, batch // 4, measure)
     most = max(budget // (batch * len(ladder)), 1)
     rounds: list[list[tuple[Array, Array]]] = []
     wanted = 1

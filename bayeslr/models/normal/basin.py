@@ -71,6 +71,7 @@ class Basin:
         self._states = (first, second)
         self._space = (work_for(self.terms), lanes.zeros(2, 2, size, size))
         self._tally = Tally(lanes.zeros(5, 2, entries), lanes.zeros(1))
+        self._maps: dict[Basin, Array] = {}
         self.steps, self.thinning = 1, 0
 
     def _run(self, out: Draws, thinning: int, rng: np.random.Generator) -> None:
@@ -143,10 +144,23 @@ class Basin:
         return draws
 
     def maps_onto(self, other: Basin) -> Array:
-        """Give the maps of B and W, with the least rotation, from this mode to the other along its axes."""
-        here, there = (np.sqrt([basin.ratios, np.ones_like(basin.ratios)]) for basin in (self, other))
-        left, _, right = np.linalg.svd(other.to_axes @ self.from_axes * here[:, None] / there[:, :, None])
-        return left @ right * there[:, :, None] / here[:, None]
+        """Give maps of B and W that carry this mode onto the other, along its axes.
+
+        W's map rotates least. B's is triangular, widest axis first, so that the narrow axes, which the
+        data hardly fix, do not leak into the wide ones.
+        """
+        if other not in self._maps:
+            change, here, there = (
+                other.to_axes @ self.from_axes,
+                self.ratios**0.5,
+                other.ratios[:, None] ** 0.5,
+            )
+            left, _, right = np.linalg.svd(change)
+            rotation, triangle = np.linalg.qr((change * here / there).T)
+            rotation = (rotation * np.sign(np.diag(triangle))).T
+            self._maps[other] = np.array([rotation * there / here, left @ right])
+            other._maps[self] = np.array([(rotation * here / there).T, (left @ right).T])
+        return self._maps[other]
 
     def log_density(self, covariances: Array, maps: Array, noise: Array | None = None) -> Array:
         """Evaluate the density at draws that `maps` carry onto this basin's axes."""

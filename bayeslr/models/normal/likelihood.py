@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 BATCH = 2048
+ROUGH = 0.03
 # The most draws that one moment may spend, times the cost of a draw in matrix entries and terms.
 WORK_LIMIT = 2e9
 MOST_DRAWS = 2**23
@@ -65,19 +67,32 @@ class NormalLikelihood:
         if problem == "specific":
             assert prior.source is not None
             self._source = SourceModel(prior.source, self._centre, matrix)
-        self._rungs: dict[float, Posterior] = {}
+        self._rungs: dict[tuple[float, ...], Posterior] = {}
 
     def _sources(self, power: float) -> list[tuple[float, Item]]:
         return tempered_sources(self.problem, self._items[0], self._items[1], power)
 
-    def _rung(self, power: float) -> Posterior:
-        """Give the population's part of the posterior under M2 times `LR ** power`."""
-        if power not in self._rungs:
-            self._rungs[power] = Posterior(self._background.with_sources(self._sources(power)))
-        return self._rungs[power]
+    def _rung(self, power: int, weight: float = 1.0) -> Posterior:
+        """Give the population's part of the posterior under M2 times `LR ** power`.
+
+        The items' share of it is raised to `weight`.
+        """
+        sources = [(weight * own, item) for own, item in self._sources(power) if weight]
+        key = tuple(own for own, _ in sources)
+        if key not in self._rungs:
+            self._rungs[key] = Posterior(self._background.with_sources(sources))
+        return self._rungs[key]
+
+    def _path(self, power: int, place: float) -> Posterior:
+        """Fade the items out of M2 as `place` goes from -1 to 0, and in again as it goes on to 1.
+
+        On the direct path B and W compete to explain a far item, and the posterior jumps between them.
+        A far item still counts at a tiny weight, hence the fourth power.
+        """
+        return self._rung(power if place > 0 else 0, place**4)
 
     def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        power = float(proposition == "M1")
+        power = int(proposition == "M1")
         drawn = self._rung(power).parameters(draws, self._centre, self._to_units, rng)
         if self.problem == "specific":
             rows = self._items[0].joined(self._items[1], power)
@@ -101,5 +116,8 @@ class NormalLikelihood:
             exact += self._source.log_marginal(control.joined(recovered, power))
             exact -= self._source.log_marginal(control)
         budget = min(int(WORK_LIMIT / self._background.scatters.size), MOST_DRAWS)
-        ratio = log_ratio_along(self._rung, 0.0, float(power), precision, rng, batch=BATCH, budget=budget)
+        end = 1.0 if self._sources(power) else 0.0
+        batch = BATCH if precision < ROUGH else BATCH // 2
+        path, align = partial(self._path, power), partial(Posterior.align, precision=precision, rng=rng)
+        ratio = log_ratio_along(path, -1.0, end, precision, rng, batch=batch, budget=budget, align=align)
         return ratio + Estimate(float(exact))

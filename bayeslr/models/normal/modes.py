@@ -36,7 +36,6 @@ class Modes(NamedTuple):
     frames: Array  # (2, p, p): the axes, and the ratios on a diagonal
     information: Array  # (3, p, p): the Fisher blocks' BB, BW and WW entries, along the axes
     heights: Array  # (): the log density
-    roots: Array  # (2, p, p): the Cholesky factors of B and W
 
 
 @step
@@ -160,20 +159,13 @@ def _find(terms: Terms, space: Work, modes: Modes, spare: Array, tolerance: floa
             view(spare),
             tolerance,
         )
-        for level in range(2):
-            cholesky(view(modes.covariances)[block, level], view(modes.roots)[block, level], 0.0)
 
 
 def find_modes(terms: Terms, starts: Array, tolerance: float) -> Modes:
     """Climb from each lane's start until less than `tolerance` of log density seems left to gain."""
     blocks, _, size, _ = terms.means.shape
     square = (size, size)
-    modes = Modes(
-        *(
-            lanes.zeros(blocks, *shape)
-            for shape in ((2, *square), (2, *square), (3, *square), (), (2, *square))
-        )
-    )
+    modes = Modes(*(lanes.zeros(blocks, *shape) for shape in ((2, *square), (2, *square), (3, *square), ())))
     modes.covariances[:] = starts
     modes.frames[:] = np.eye(size)[..., None]
     _find(terms, work_for(terms), modes, lanes.zeros(3, 2, *square), tolerance)

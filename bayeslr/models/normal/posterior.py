@@ -8,18 +8,23 @@ from __future__ import annotations
 
 import numpy as np
 
+from bayeslr.data import limits
 from bayeslr.errors import InputError
 from bayeslr.models.normal.basin import Basin, Draws, Mode
 from bayeslr.models.normal.density import COUNT, WEIGHT
 from bayeslr.models.normal.modes import find_modes
+from bayeslr.models.normal.reshaping import Reshaping
 from bayeslr.models.normal.terms import Density
 from bayeslr.numerics import lanes
-from bayeslr.numerics.bridge import bennett
+from bayeslr.numerics.bridge import bennett, overlap_of
 from bayeslr.types import Array
 
 NEGLIGIBLE_LOG_DENSITY = 15.0
 MAX_MODES = 3
 SAME_MODE = 0.25
+DRAWS_PER_ENTRY = 32
+FITTING_BATCH = 1024
+MOST_RESHAPED = 50
 
 
 def _starts(density: Density) -> Array:
@@ -54,7 +59,7 @@ def distinct_modes(density: Density) -> list[Mode]:
     modes = []
     while len(left) and len(modes) < MAX_MODES:
         best = left[heights[left].argmax()]
-        modes.append(Mode(*(array[0, ..., best] for array in found[:4])))
+        modes.append(Mode(*(array[0, ..., best] for array in found)))
         left = left[(separation(covariances[left], covariances[best]) > SAME_MODE) & (left != best)]
     return modes
 
@@ -71,6 +76,7 @@ class Posterior:
     def __init__(self, density: Density) -> None:
         self.basins = [Basin(density, mode) for mode in distinct_modes(density)]
         self.main = self.basins[0]
+        self._reshapings: dict[Posterior, Reshaping | None] = {}
         self._unmoved = np.array([np.eye(len(density.prior_mean))] * 2)
 
     def _onto_main(self, basin: Basin) -> Array:
@@ -121,13 +127,35 @@ class Posterior:
         return self._mix(whole_blocks, rng) if len(self.basins) > 1 else self.main.draw(count, rng)
 
     def log_ratio(self, other: Posterior, draws: Draws) -> Array:
-        maps = self.main.maps_onto(other.main)
-        return (other.main.log_density(draws.covariances, maps) - draws.heights).T
+        if reshaping := self._reshapings.get(other):
+            covariances, log_jacobian = reshaping(draws.covariances)
+            return (other.main.log_density(covariances, reshaping.after) + log_jacobian - draws.heights).T
+        return (other.main.log_density(draws.covariances, self.main.maps_onto(other.main)) - draws.heights).T
+
+    def align(self, other: Posterior, overlap: float, precision: float, rng: np.random.Generator) -> float:
+        """Fit a reshaping where that costs less than the draws it may save, and keep it if it helps."""
+        size = len(self.main.ratios)
+        batches = -(-DRAWS_PER_ENTRY * size * (size + 1) // FITTING_BATCH)
+        draws_needed = 2 * (1 / max(overlap, 1e-9) - 1) / precision**2
+        if draws_needed < 4 * batches * FITTING_BATCH or size > MOST_RESHAPED or other in self._reshapings:
+            return overlap
+        to_identity = np.array([np.diag(other.main.ratios**-0.5), np.eye(size)])
+        self._reshapings[other], other._reshapings[self] = Reshaping.both_ways(
+            (self.draw(FITTING_BATCH, rng).covariances for _ in range(batches)),
+            (other.draw(FITTING_BATCH, rng).covariances for _ in range(batches)),
+            to_identity @ self.main.maps_onto(other.main),
+            to_identity,
+        )
+        reshaped = overlap_of(self, other, FITTING_BATCH, rng)
+        if reshaped < overlap:
+            self._reshapings[other] = other._reshapings[self] = None
+        return max(reshaped, overlap)
 
     def parameters(
         self, count: int, centre: Array, to_units: Array, rng: np.random.Generator
     ) -> dict[str, Array]:
         """Draw mu, B and W over (chain, draw), for the features `centre + to_units @ x`."""
+        limits.check(count * len(centre) ** 2, limits.MAX_DRAWN_VALUES, "draws times features squared")
         covariances, matrix = self.draw(count, rng).covariances, to_units @ self.main.from_axes
         length, _, size, _, chains = covariances.shape
         means = rng.standard_normal((length, size, chains))
