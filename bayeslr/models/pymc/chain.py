@@ -39,10 +39,12 @@ class Kernel:
     step: float
     turns: Array
 
-    def move(self, density: Density, state: State, rng: np.random.Generator) -> tuple[State, bool]:
+    def move(
+        self, density: Density, state: State, pace: float, rng: np.random.Generator
+    ) -> tuple[State, bool]:
         """Give the next state, and whether the trajectory diverged."""
         jitter, which, share, threshold = rng.random(4).tolist()
-        step = self.step * (0.7 + 0.5 * jitter)
+        step = pace * self.step * (0.7 + 0.5 * jitter)
         duration = self.turns[int(which * len(self.turns))] * (0.3 + 0.4 * share)
         path = _trajectory(density, self.frame, step, state, rng)
         for end, gain, _ in islice(path, min(math.ceil(duration / step), MOST_STEPS)):  # noqa: B007

@@ -1,4 +1,4 @@
-"""A PyMC model as plain functions of one vector of unconstrained values: the parameters, then any latent ones."""
+"""A PyMC model as functions of one unconstrained vector: the parameters, then any latent effects."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import xarray as xr
+from numba import NumbaPerformanceWarning
 from pymc.initial_point import make_initial_point_fn
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable
@@ -35,8 +36,15 @@ SEED = 0
 
 def _function(inputs: Sequence[Variable], outputs: Any, mode: str) -> Callable[..., Any]:
     with _building():
-        function = pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore", random_seed=SEED)
-    function.trust_input = mode == FAST
+        return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore", random_seed=SEED)
+
+
+def _fast_function(examples: dict[Variable, Array], output: Variable) -> Callable[..., Array]:
+    """Compile a function that trusts its inputs to be like these."""
+    function: Any = _function(list(examples), output, FAST)
+    with _building():
+        function(*examples.values())
+    function.trust_input = True
     return function
 
 
@@ -45,6 +53,7 @@ def _building() -> Iterator[None]:
     """Keep PyTensor from starting a C compiler to fold constants, and from remarking on its own rewrites."""
     with pytensor.config.change_flags(cxx=""), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Loop fusion failed|PyTensor could not link to a BLAS")
+        warnings.simplefilter("ignore", NumbaPerformanceWarning)
         yield
 
 
@@ -151,7 +160,7 @@ class CompiledModel:
             point, parts = self._by_vector(parts, self._free)
             shared, m1, m2 = _reusable(parts)
             outputs = _with_gradient(shared + power * m1 + (1 - power) * m2, point, m1 - m2)
-        return _function([point, power], outputs, FAST)
+        return _fast_function({point: self.initial, power: np.array(0.0)}, outputs)
 
     def evaluate(self, point: Array, power: Array) -> Array:
         """Give the log density, the log ratio of M1's terms to M2's, and then the log density's gradient."""
@@ -183,7 +192,8 @@ class CompiledModel:
                 if latent
                 else joint[None, None]
             )
-        return places, _function([point, rows], outputs, FAST)
+        examples = {point: self.initial[: self.n_parameters], rows: self.initial[None, places]}
+        return places, _fast_function(examples, outputs)
 
     def labelled(self, points: Array) -> xr.Dataset:
         """Give the parameters and deterministics at points over (chain, draw), as PyMC names them."""

@@ -66,6 +66,11 @@ class Frame:
         slopes = (self.root.T @ (gradients - gradients.mean(axis=0)).T).T
         if size > MOST_DENSE:
             return Frame.diagonal(centre, self.root.diagonal() * _matched_scales(offsets, slopes))
-        upper = np.linalg.qr((self.root @ matched_root(offsets, slopes, (size / count) ** 2 / 4)).T, mode="r")
-        root = upper.T * np.sign(upper.diagonal())
-        return Frame(centre, root, solve_triangular(root, np.eye(size), lower=True))
+        try:
+            change = matched_root(offsets, slopes, (size / count) ** 2 / 4)
+            upper = np.linalg.qr((self.root @ change).T, mode="r")
+            root = upper.T * np.sign(upper.diagonal())
+            return Frame(centre, root, solve_triangular(root, np.eye(size), lower=True))
+        except (np.linalg.LinAlgError, ValueError):
+            # Deep in a funnel the scales pass what floats can hold. Such a chain finds no mass.
+            return self

@@ -49,7 +49,7 @@ class PymcLikelihood:
         A potential must be a whole log density, with its constants.
     latent : name, variable, or list of them
         The items' own random effects, which the LR function integrates out. All other free variables
-        are parameters.
+        are parameters. One that informs only `m1` or only `m2` is refused, unless `latent=[]` confirms it.
     problem : {"common", "specific"}
         It only sets the wording and the equations' numbers.
     propositions : (str, str), optional
@@ -76,7 +76,7 @@ class PymcLikelihood:
         *,
         m1: Names,
         m2: Names,
-        latent: Names = (),
+        latent: Names | None = None,
         problem: Problem = "common",
         propositions: tuple[str, str] | None = None,
         max_draws: int = MAX_DRAWS,
@@ -134,8 +134,8 @@ class PymcLikelihood:
             error = self._integrated_log_lr(drawn.points[:, :: max(draws // 128, 1)])[1] / LN10
             if not error <= ROUGH_LOG10_LR:
                 doubts.append(
-                    f"Integrating out {listed(self._roles.latent)} leaves errors of {error:.1g} in log10 LR under "
-                    f"{proposition}. They blur the intervals and the averages, but not the Bayes factor."
+                    f"Integrating out {listed(self._roles.latent)} leaves errors of {error:.1g} in log10 LR "
+                    f"under {proposition}. They blur the intervals and averages, but not the Bayes factor."
                 )
         return self._model.labelled(drawn.points).assign_attrs(doubts="\n".join(doubts))
 

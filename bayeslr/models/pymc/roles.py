@@ -33,7 +33,7 @@ def _pick(argument: str, given: Names, allowed: list[Variable], kind: str) -> li
     for name in names:
         if name not in by_name:
             raise InputError(
-                f"{argument} names {name!r}, which is not among the model's {kind}: {listed(allowed) or 'none'}."
+                f"{argument} names {name!r}, which is not among the model's {kind}: {listed(allowed)}."
             )
     return [by_name[name] for name in names]
 
@@ -54,18 +54,20 @@ class Roles:
     latent: list[Variable]
 
     @classmethod
-    def of(cls, model: pm.Model, m1: Names, m2: Names, latent: Names) -> Roles:
+    def of(cls, model: pm.Model, m1: Names, m2: Names, latent: Names | None) -> Roles:
         if not isinstance(model, pm.Model):
             raise InputError(f"model must be a pymc.Model; got a {type(model).__name__}.")
         terms, kind = [*model.observed_RVs, *model.potentials], "observed variables and potentials"
         first, second = _pick("m1", m1, terms, kind), _pick("m2", m2, terms, kind)
         if not (first and second):
             raise InputError(f"m1 and m2 must each name some of the model's {kind}: {listed(terms)}.")
-        effects = _pick("latent", latent, model.free_RVs, "free variables")
+        effects = _pick("latent", [] if latent is None else latent, model.free_RVs, "free variables")
         shared = [term for term in terms if term not in first + second]
         roles = cls(first, second, shared, [free for free in model.free_RVs if free not in effects], effects)
         _check_priors(model.free_RVs)
         roles._check_parts()
+        if effects or latent is None:
+            roles._check_undeclared_effects()
         roles._check_same_data(model)
         return roles
 
@@ -79,16 +81,19 @@ class Roles:
             "named in latent, but a parameter, or data outside m1 and m2, depend on it. Latent effects are "
             "the items' own, and the background's are parameters.",
         )
-        first, second, shared = (
-            upstream(terms, self.parameters) for terms in (self.m1, self.m2, self.shared)
-        )
-        _refuse(
-            [free for free in self.parameters if free not in shared and (free in first) != (free in second)],
-            "only one proposition's data depend on it, so the LR function cannot take it as a parameter. "
-            "Name an item's own effects in latent=, and they are integrated out.",
-        )
         if not self.parameters:
             raise InputError("The model has no parameters, so its likelihood ratio has no posterior.")
+
+    def _check_undeclared_effects(self) -> None:
+        """Taken for a parameter, an item's own effect would silently give the intervals of another LR."""
+        first, second, known = (
+            upstream(terms, self.parameters) for terms in (self.m1, self.m2, self.shared + self.latent)
+        )
+        _refuse(
+            [free for free in self.parameters if free not in known and (free in first) != (free in second)],
+            "only one proposition's data depend on it, as on an item's own effect. Name such effects in "
+            "latent=, and the LR function integrates them out. If there are none, give latent=[].",
+        )
 
     def _check_same_data(self, model: pm.Model) -> None:
         """Potentials hide their data, so only observed variables can be checked."""
@@ -102,8 +107,8 @@ class Roles:
         )
         if not np.array_equal(first, second):
             raise InputError(
-                f"m1 ({listed(self.m1)}; {len(first)} values) and m2 ({listed(self.m2)}; {len(second)} values) "
-                "observe different numbers. Both must describe the same measurements, each once."
+                f"m1 ({listed(self.m1)}; {len(first)} values) and m2 ({listed(self.m2)}; {len(second)} "
+                "values) observe different numbers. Both must describe the same measurements, each once."
             )
 
 

@@ -7,12 +7,18 @@ import math
 import numpy as np
 
 from bayeslr.models.pymc.chain import HEIGHT, LOG_RATIO
-from bayeslr.models.pymc.tempered import CHAINS, MOST_DIVERGENT, Draws, Tempered
+from bayeslr.models.pymc.tempered import CHAINS, Draws, Tempered
 from bayeslr.numerics.bridge import bennett
 from bayeslr.types import Array
 
 BURN_IN = 16
 MOST_RHAT = 1.05
+MOST_DIVERGENT = 0.001
+PACES = (1.0, 0.6, 0.4, 0.25)
+
+
+def _too_many(divergent: float, length: int) -> bool:
+    return divergent > MOST_DIVERGENT * CHAINS * length
 
 
 def _log_ratio(start: Tempered, end: Tempered, draws: Draws, mapped: bool) -> Array:
@@ -39,20 +45,25 @@ class Chains:
     def __init__(self, target: Tempered) -> None:
         self.target = target
         self._ends: Array | None = None
-        self._length, self._divergent = 0, 0.0
+        self._length, self._divergent, self._paces = 0, 0.0, list(PACES)
         self._sums = np.zeros((2, CHAINS, len(target.frame.centre)))
         self._mapped: dict[Chains, bool] = {}
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
+        """Draw, and again with shorter steps while too many trajectories diverge."""
         if self._ends is None:
             self._ends = self.target.run(self.target.starts, BURN_IN, rng).points[:, -1]
         length = math.ceil(count / CHAINS)
-        draws = self.target.run(self._ends, length, rng)
+        while True:
+            draws = self.target.run(self._ends, length, rng, self._paces[0])
+            self._ends = draws.points[:, -1]
+            divergent = self._divergent + draws.diverged.sum()
+            if len(self._paces) == 1 or not _too_many(divergent, self._length + length):
+                break
+            self._paces.pop(0)
         offsets = draws.points - self.target.frame.centre
         self._sums += offsets.sum(axis=1), np.square(offsets).sum(axis=1)
-        self._ends = draws.points[:, -1]
-        self._length += length
-        self._divergent += draws.diverged.sum()
+        self._length, self._divergent = self._length + length, divergent
         return draws
 
     def log_ratio(self, other: Chains, draws: Draws) -> Array:
@@ -70,8 +81,7 @@ class Chains:
     @property
     def doubts(self) -> tuple[str, ...]:
         found = {
-            "the sampler had many divergent transitions": self._divergent
-            > MOST_DIVERGENT * CHAINS * self._length,
+            "the sampler had many divergent transitions": _too_many(self._divergent, self._length),
             "the sampler's chains mix poorly": not self.mixed,
         }
         return tuple(doubt for doubt, holds in found.items() if holds)

@@ -1,10 +1,9 @@
-"""The posterior under M2 times a power of the likelihood ratio: its modes, and chains that cross between them."""
+"""The posterior under M2 times a power of the LR: its modes, and chains that cross between them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -25,7 +24,6 @@ FINAL_WINDOWS = (100, 300, 100)
 PILOT = 64
 NEGLIGIBLE_LOG_MASS = 10.0
 UNCONFINED = 0.1
-MOST_DIVERGENT = 0.001
 
 
 class Draws(NamedTuple):
@@ -80,10 +78,6 @@ class Tempered:
             )
         self._keep_modes(tuned, rng)
         self.pilot = self.run(self.starts, PILOT, rng)
-        for _ in range(2):
-            if self.pilot.diverged.mean() > MOST_DIVERGENT:
-                self.kernels = [replace(kernel, step=kernel.step / 2) for kernel in self.kernels]
-                self.pilot = self.run(self.pilot.points[:, -1], PILOT, rng)
         self.starts = self.pilot.points[:, -1]
 
     @property
@@ -98,7 +92,7 @@ class Tempered:
         return State(point, self.density(point))
 
     def _starts(self, rng: np.random.Generator) -> list[State]:
-        """Give the highest distinct summits, and two unclimbed starts, since a funnel's summit is no guide."""
+        """Give the highest distinct summits, and two plain starts, since a funnel's summit is no guide."""
         initial = self.model.initial
         places = [initial, *(initial + rng.uniform(-2, 2, (7, len(initial)))), *self.model.prior_draws]
         starts = [state for state in map(self._state, places) if np.isfinite(state.values).all()]
@@ -137,15 +131,17 @@ class Tempered:
 
         return min(self.kernels, key=distance)
 
-    def _move_among_modes(self, state: State, rng: np.random.Generator) -> tuple[State, bool]:
+    def _move_among_modes(self, state: State, pace: float, rng: np.random.Generator) -> tuple[State, bool]:
         """Move with the nearest mode's kernel, then try the same place in another mode's frame.
 
         A choice of kernel that depends on the state is reversible only if the move back would choose alike.
         """
         if rng.random() < UNCONFINED:
-            return self.kernels[rng.integers(len(self.kernels))].move(self.density, state, rng)[0], False
+            return self.kernels[rng.integers(len(self.kernels))].move(self.density, state, pace, rng)[
+                0
+            ], False
         own = self._nearest(state.point)
-        moved, diverged = own.move(self.density, state, rng)
+        moved, diverged = own.move(self.density, state, pace, rng)
         state = moved if self._nearest(moved.point) is own else state
         other = self.kernels[rng.integers(len(self.kernels))]
         if other is not own:
@@ -155,17 +151,17 @@ class Tempered:
                 state = image
         return state, diverged
 
-    def run(self, starts: Array, length: int, rng: np.random.Generator) -> Draws:
-        """Run a chain from each start."""
+    def run(self, starts: Array, length: int, rng: np.random.Generator, pace: float = 1) -> Draws:
+        """Run a chain from each start, with steps of `pace` times their tuned size."""
         shape = len(starts), length
         draws = Draws(np.empty((*shape, starts.shape[1])), np.empty((*shape, 2)), np.empty(shape))
         for chain, start in enumerate(starts):
             state = self._state(start.copy())
             for index in range(length):
                 if len(self.kernels) > 1:
-                    state, diverged = self._move_among_modes(state, rng)
+                    state, diverged = self._move_among_modes(state, pace, rng)
                 else:
-                    state, diverged = self.kernels[0].move(self.density, state, rng)
+                    state, diverged = self.kernels[0].move(self.density, state, pace, rng)
                 draws.points[chain, index], draws.values[chain, index] = state.point, state.values[:2]
                 draws.diverged[chain, index] = diverged
         return draws
