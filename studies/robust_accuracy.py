@@ -19,7 +19,7 @@ MODELS = ("robust", "normal", "kernel-plugin")
 
 
 def alternate(data: Measurements, each: int | None = None) -> Split:
-    """Take alternate sources as background. Split the others' rows in half, or take `each` and the next `each`."""
+    """Take alternate sources as background. Halve the others, or take `each` rows and the next `each`."""
     _, first_rows = np.unique(data.codes, return_index=True)
     in_background = np.argsort(np.argsort(first_rows)) % 2 == 0
     rest = data.take_sources(~in_background)

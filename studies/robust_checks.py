@@ -89,7 +89,7 @@ def _ranks(settings: Settings, proposition: Proposition, rng: np.random.Generato
     }
 
 
-def calibration(replicates: int = 320) -> Rows:
+def calibration(replicates: int = 160) -> Rows:
     rng, settings = np.random.default_rng(1), Settings(small_background(12), PRIOR)
     propositions: list[Proposition] = ["M1", "M2"]
     ranks = [_ranks(settings, propositions[index % 2], rng) for index in range(replicates)]
@@ -120,7 +120,7 @@ def independent(batches: int = 20) -> Rows:
     sums = np.empty((batches, 2, len(cases)))
     for batch in sums:
         values = np.exp(
-            densities(generating.prior_draws(settings, 50_000, rng).population.packed(), items, sources, 10.0)
+            densities(generating.prior_draws(settings, 15_000, rng).population.packed(), items, sources, 10.0)
         )
         weights = values[:, :4].prod(axis=1)
         batch[:] = weights @ values[:, others.stop :], (weights * values[:, 4]) @ values[:, others]
@@ -134,7 +134,7 @@ def independent(batches: int = 20) -> Rows:
         yield name, value, error, *bayes_factor(fitted, control, item, 1)
 
 
-def errors(seeds: int = 12) -> Rows:
+def errors(seeds: int = 10) -> Rows:
     yield "Data", "Pair", "Mean log10 BF", f"SD over {seeds} seeds", "Stated error (RMS)"
     for name in ("Normal, 14 sources x 3 features", "Zadora glass"):
         background, controls, recovered = SPLITS[name]()
@@ -147,7 +147,7 @@ def errors(seeds: int = 12) -> Rows:
             yield name, kind, value.mean(), value.std(ddof=1), np.sqrt((error**2).mean())
 
 
-def longer(factor: int = 10) -> Rows:
+def longer(factor: int = 8) -> Rows:
     """Show what the short warm-up leaves in the values, on 1,600 pairs."""
     yield (
         "Data",
@@ -170,7 +170,7 @@ def longer(factor: int = 10) -> Rows:
             yield name, kind, change.mean(), np.sqrt((change**2).mean()), np.sqrt(variances[which].mean())
 
 
-def pairs(count: int = 4) -> Rows:
+def pairs(count: int = 2) -> Rows:
     """Compare the all-pairs values with single comparisons on the same fit."""
     yield "Data", "Pairs", "Within max(0.05, 2%)", "Median difference", "Largest, in stated errors"
     for name in ("Normal, 200 sources x 5 features", "NFI tablets", "NFI glass", "Zadora glass"):

@@ -13,7 +13,7 @@ LEAST_RATIO = 1e-12
 
 @kernel
 def _diagonalise_pairs(pairs: Array, numbers: Array, scratch: Array) -> None:
-    """Replace each (W, B) by the axes and their inverse. `numbers` gets the ratios, then the log determinant."""
+    """Replace each (W, B) by the axes and their inverse, and fill in the ratios and the log determinant."""
     factor, matrix, rows, row = view(scratch)[0], view(scratch)[1], view(scratch)[2], view(scratch)[3, 0]
     size = len(factor)
     for block in range(len(pairs)):

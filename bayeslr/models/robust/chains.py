@@ -22,7 +22,7 @@ CASE_SOURCES = np.array([[0, -1], [1, -1], [0, 1]])
 
 
 class Visit(NamedTuple):
-    """A draw from each chain, with the densities of `CASE_SOURCES` and the labels and mean of the control's source."""
+    """A draw from each chain, the densities of `CASE_SOURCES`, and the control's source's labels and mean."""
 
     state: State
     log_densities: Array
@@ -56,7 +56,7 @@ class Chains:
         per_chain = (
             0.25 * sources + len(self._rows) * size**2 / 1000 + self.settings.classes * (1 + size**2.5 / 30)
         )
-        return 700 + self.count * per_chain
+        return 2000 + self.count * per_chain
 
     def branch(self) -> Chains:
         """Give chains that go on from here without changing these."""

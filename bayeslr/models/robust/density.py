@@ -122,7 +122,10 @@ def _best_between(first: View, second: View, ratios: View, gap: Lanes) -> Lanes:
     share = lane(second[COUNT], 0) / count
     distance, log_determinant = mean_terms(first, second, share, ratios, -1, filled(1.0), noise)
     stretch = log(larger(distance * (1 / size), 0.02))
-    return -0.5 * (log_determinant + size * (stretch + 1)) - 0.7 * larger(stretch, -0.5 * stretch)
+    like_b = -0.5 * (log_determinant + size * (stretch + 1)) - 0.7 * larger(stretch, -0.5 * stretch)
+    # A far mean may be better explained by a large s or r than by a large t.
+    distance = mean_terms(first, second, share, ratios, -1, filled(0.0), filled(1.0))[0]
+    return larger(like_b, -0.5 * size * (log(larger(distance * (1 / size), 1.0)) + 1))
 
 
 @step
@@ -181,13 +184,17 @@ def add_terms(
         while lane(guesses, group) < guess:
             group += 1
         guesses = choose(grids[PLACES] - group, guesses, -np.inf)
-        for offset in range(len(OFFSETS)):
+        # The class's largest terms go first, so that the peak is known when the others are judged.
+        large = lane(within, group) - 1
+        for turn in range(2 * len(OFFSETS)):
+            offset, least, most = turn, large, np.inf
+            if turn >= len(OFFSETS):
+                offset, least, most = turn - len(OFFSETS), lane(within, group) + peak - guess - depth, large
             squares = lane(scatter, group) + lane(gap, group) * lane(gap_weights, offset)
             terms = spread_terms + lane(offset_terms, offset) - 0.5 * squares * grids[SPREAD_RECIPROCALS]
-            least = lane(within, group) - depth + max(peak - guess, 0.0)
             weight = lane(weights, offset)
             for spread in range(WIDTH if largest(terms) > least else 0):
-                if lane(terms, spread) <= least:
+                if not least < lane(terms, spread) <= most:
                     continue
                 share, noise = lane(second_weights, offset) / weight, filled(SPREADS[spread] / weight)
                 distance, volume = mean_terms(first, second, share, ratios, group, grids[REACH_VALUES], noise)
@@ -282,7 +289,7 @@ def log_densities(
 def weigh_readings(
     classes: Array, logs: Array, items: Items, depth: float, projected: Array, summaries: Array
 ) -> Array:
-    """Give the log density of each reading of one item at each draw, or less if far below an earlier one's."""
+    """Give the log density of each reading of one item at each draw. Negligible ones get a rough value."""
     count, table = len(items.log_wild), view(summaries)
     result, nothing = np.empty((len(classes), count)), readings_of(items, np.intp(-1))
     for draw in range(len(classes)):

@@ -70,7 +70,7 @@ def source_rows(
     mean, items = population.means[0, group] + _normal(t * between, (), rng), []
     for count in counts:
         clean = mean + np.sqrt(r) * _normal(s * within, (), rng) + _normal(s * within, (count,), rng)
-        wild = _normal(np.diag(settings.ratios + 1), (count,), rng)
+        wild = _normal(np.diag(settings.wild_variances), (count,), rng)
         wild *= np.sqrt(WILD_DF / rng.chisquare(WILD_DF, (count, 1)))
         items.append(np.where(rng.random((count, 1)) < population.wild_rate[0], wild, clean))
     return items

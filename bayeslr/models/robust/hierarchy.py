@@ -5,7 +5,7 @@ Where a quantity has a value for W and one for B, they are stacked in that order
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaln
@@ -20,9 +20,9 @@ from bayeslr.numerics.wishart import inverse_wishart
 from bayeslr.types import Array
 
 CONCENTRATION = 3.0
-# A class's covariance has `likeness + features - 1` degrees of freedom. Likeness is log-uniform on this range.
+# A class's covariance has `likeness + features - 1` degrees of freedom, with likeness log-uniform on this.
 LIKENESS = (2.0, 200.0)
-LIKENESS_STEP = 0.35
+LIKENESS_STEPS = (0.3, 2.0)
 
 _SPREAD_TABLE = scales.log_spread_probabilities(scales.WIDTHS).T
 _OFFSET_TABLE = scales.log_offset_probabilities(scales.WIDTHS).T
@@ -83,7 +83,7 @@ def _choose(values: Array, log_weights: Array, rng: np.random.Generator) -> Arra
 
 
 def _draw_typical(state: State, settings: Settings, used: Array, rng: np.random.Generator) -> Array:
-    """Draw the covariances around which the classes' own are spread, given those of the `used` classes."""
+    """Draw the covariances around which the classes' own are spread, given the `used` classes'."""
     axes, ratios = state.population.axes, state.population.ratios
     weights = used[..., None] / np.stack([np.ones_like(ratios), ratios], axis=2)
     stacked = axes.reshape(len(axes), 1, -1, settings.size)
@@ -110,7 +110,7 @@ def _draw_likeness(
         gammas = gammaln(halves + rows / 2) - gammaln(halves)
         return (gammas - rows / 2 * np.log(dfs) - (dfs + rows) / 2 * np.log1p(ratios / dfs)).sum(axis=(1, 3))
 
-    proposed = likeness * np.exp(LIKENESS_STEP * rng.standard_normal(likeness.shape))
+    proposed = likeness * np.exp(rng.normal(0, rng.choice(LIKENESS_STEPS, likeness.shape)))
     gain = log_likelihood(proposed) - log_likelihood(likeness) + rng.standard_exponential(likeness.shape)
     return np.where((gain > 0) & (proposed > LIKENESS[0]) & (proposed < LIKENESS[1]), proposed, likeness)
 
@@ -118,7 +118,7 @@ def _draw_likeness(
 def _draw_top(
     state: State, settings: Settings, occupied: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Draw the centre and precision of the class means, as the normal model draws mu and B from source means."""
+    """Draw the centre and precision of the class means, which have the prior's own mu and B."""
     means, count = state.population.means, occupied.sum(axis=1)
     offsets, gap = (means - state.centre[:, None]) * occupied[..., None], state.centre - settings.mean
     scatter = settings.between_scale + offsets.mT @ offsets + settings.kappa * _outer(gap, gap)
@@ -185,11 +185,4 @@ def next_state(
         population, tally.weights, _times(state.from_axes, tally.sums), centre, precision, rng
     )
     population = _draw_frequencies(population._replace(means=means), tally, rows, rng)
-    return replace(
-        state,
-        population=population,
-        covariances=covariances,
-        from_axes=from_axes,
-        likeness=likeness,
-        centre=centre,
-    )
+    return State(population, covariances, from_axes, likeness, centre)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 READING_DEPTH = 20.0
 SETTLING_SWEEPS, LEAST_SWEEPS = 16, 64
 # The work that a Bayes factor may take at the default precision, in the units of `Chains.sweep_cost`.
-BUDGET, DEFAULT_PRECISION, MOST_BUDGETS = 3e6, 0.005 * LN10, 100
+BUDGET, MOST_BUDGETS = 5e6, 100
 LEAST_EFFECTIVE_DRAWS = 10
 
 
@@ -36,7 +36,7 @@ def _error(influences: Array) -> float:
 
 
 class RobustLikelihood:
-    """Implements `protocol.Likelihood`. It keeps one set of chains for each proposition, and all their log LRs."""
+    """Implements `protocol.Likelihood`, with one set of chains for each proposition."""
 
     effort = Effort(precision=0.05, draws=2048, most_rhat=1.5, least_ess=50)
 
@@ -49,7 +49,11 @@ class RobustLikelihood:
         )
         self._chains: dict[Proposition, Chains] = {}
         self._log_lrs: dict[Proposition, list[Array]] = {"M1": [], "M2": []}
-        self._log_gains: list[Array] = []
+        self._log_lrs_for_sd: list[Array] = []
+
+    @property
+    def _sweeps(self) -> int:
+        return max(len(self._log_lrs["M2"]), LEAST_SWEEPS)
 
     def _visits(self, proposition: Proposition, sweeps: int, rng: np.random.Generator) -> Iterator[Visit]:
         if proposition not in self._chains:
@@ -61,7 +65,9 @@ class RobustLikelihood:
             log_lr = common_log_lr(visit.log_densities)
             self._log_lrs[proposition].append(log_lr)
             if proposition == "M1":
-                self._log_gains.append(log_lr if self.problem == "common" else self._specific_log_lr(visit))
+                self._log_lrs_for_sd.append(
+                    log_lr if self.problem == "common" else self._specific_log_lr(visit)
+                )
             yield visit
 
     def _specific_log_lr(self, visit: Visit) -> Array:
@@ -84,7 +90,7 @@ class RobustLikelihood:
         return np.array([self._chain_log_lr(named) for named in labelled.by_chain(parameters)])
 
     def _bridge(self, sweeps: int, rng: np.random.Generator) -> tuple[Estimate, Array]:
-        """Bridge the two posteriors once each has run `sweeps`. Also give each chain's influence on the value."""
+        """Bridge the two posteriors once each has run `sweeps`, and give each chain's influence too."""
         for proposition, done in self._log_lrs.items():
             for _ in self._visits(proposition, sweeps - len(done), rng):
                 pass
@@ -96,9 +102,9 @@ class RobustLikelihood:
         ), influences
 
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> tuple[Estimate, Array]:
-        budgets = min(max(DEFAULT_PRECISION / precision, 1) ** 2, MOST_BUDGETS)
+        budgets = min(max(self.effort.precision * LN10 / precision, 1) ** 2, MOST_BUDGETS)
         most = int(budgets * max(BUDGET / self._fitted.sweep_cost / 2, LEAST_SWEEPS))
-        sweeps = max(len(self._log_lrs["M2"]), LEAST_SWEEPS)
+        sweeps = self._sweeps
         while True:
             estimate, influences = self._bridge(sweeps, rng)
             if sweeps >= most or (estimate.error <= precision and not estimate.doubts):
@@ -108,13 +114,13 @@ class RobustLikelihood:
     def log_moment(self, power: int, precision: float, rng: np.random.Generator) -> Estimate:
         if power not in (1, 2):
             raise ValueError(f"The robust model has moments of power 1 and 2, not {power}.")
-        factor, influences = self._bayes_factor(precision, rng)
         if power == 1:
-            return factor
+            return self._bayes_factor(precision, rng)[0]
+        factor, influences = self._bridge(self._sweeps, rng)
         # E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild.
-        gains = np.array(self._log_gains)
-        log_mean = logsumexp(gains) - math.log(gains.size)
-        weights = np.exp(gains - log_mean)
+        log_lrs = np.array(self._log_lrs_for_sd)
+        log_mean = logsumexp(log_lrs) - math.log(log_lrs.size)
+        weights = np.exp(log_lrs - log_mean)
         few = weights.size / (weights**2).mean() < LEAST_EFFECTIVE_DRAWS
         doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) if few else ()
         return Estimate(

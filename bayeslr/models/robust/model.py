@@ -61,7 +61,8 @@ class RobustModel:
             len(background.features), MAX_FEATURES, "features in the robust model", name=name, remedy=remedy
         )
         limits.check(len(background.values), MAX_ROWS, "rows in the robust model", name=name, remedy=remedy)
-        self.problem, self.warnings = problem, ()
+        self.problem = problem
+        self.warnings: tuple[str, ...] = ()
         if problem == "specific" and prior is not None and prior.source is not None:
             self.warnings = (
                 f"{prior.name}: its field source is not used. The robust model takes the specific source "
@@ -84,7 +85,7 @@ class RobustModel:
     def pairs(
         self, controls: Measurements, recovered: Measurements, rng: np.random.Generator | None = None
     ) -> PairValues:
-        """Score every source of `controls` against every source of `recovered`. All calls share their draws."""
+        """Score every source of `controls` against every source of `recovered`. Calls share their draws."""
         with self._lock:
             if not self._rounds:
                 chains = self._chains.branch()

@@ -7,19 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayeslr.data.measurements import Measurements
-from bayeslr.models.protocol import PairValues
+from bayeslr.models.protocol import PairValues, pair_tolerance
 from bayeslr.models.robust.density import Items
 from bayeslr.models.robust.population import Packed
 from bayeslr.models.robust.readings import alone, densities, read_items
 from bayeslr.models.robust.settings import Settings
 from bayeslr.types import LN10, Array, Indices
 
-TERM_DEPTH, READING_DEPTH = 6.0, 10.0
+TERM_DEPTH, READING_DEPTH = 5.0, 10.0
 BLOCK_PAIRS = 2**17
 # The rounds of draws double for as long as a pair's log10 value stays above these. Strong exclusions are
 # most of the pairs, and their exact size matters least.
 WORTH_MORE = (-12.0, -8.0, -5.5, -4.0)
 ROUNDS = 2 ** len(WORTH_MORE)
+# They also stop once this many standard errors fit within the tolerance.
+ERRORS_IN_TOLERANCE = 3
 # A job of this many pairs is quick anyway.
 FEW_PAIRS = 1000
 
@@ -49,7 +51,9 @@ def _score_block(rounds: Sequence[Packed], items: Items, pairs: Indices) -> tupl
     log_sums, active = _round(rounds[0], items, pairs), np.arange(len(pairs))
     values, errors = ratio_of_means(log_sums)
     for doubling, least in enumerate(WORTH_MORE):
-        kept, done = (values[active] > least * LN10) | (len(pairs) <= FEW_PAIRS), 2**doubling
+        log10_values, done = values[active] / LN10, 2**doubling
+        rough = errors[active] / LN10 > pair_tolerance(log10_values) / ERRORS_IN_TOLERANCE
+        kept = (rough & (log10_values > least)) | (len(pairs) <= FEW_PAIRS)
         active, log_sums = active[kept], log_sums[..., kept]
         for draws in rounds[done : 2 * done]:
             log_sums = np.logaddexp(log_sums, _round(draws, items, pairs[active]))

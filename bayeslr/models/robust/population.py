@@ -17,7 +17,7 @@ IMPOSSIBLE = -1e300
 
 
 class Packed(NamedTuple):
-    """Draws with a class in each lane. `classes` holds the rows of the axes, then the mean along them, then ratios."""
+    """Draws with a class in each lane. `classes` stacks the axes, the mean along them, and the ratios."""
 
     classes: Array
     logs: Array

@@ -27,7 +27,7 @@ def outlying_first(data: Measurements, settings: Settings) -> tuple[Array, Indic
     distances = ((data.residuals @ settings.matrix.T) ** 2).sum(axis=1)
     rows = settings.working(data.values)
     # Rounding and the second key make the order of equally distant rows independent of the file's.
-    order = np.lexsort((rows[:, -1], -distances.astype(np.float32), data.codes))
+    order = np.lexsort((rows[:, -1], -np.log1p(distances).round(6), data.codes))
     return rows[order], _starts(data.counts)
 
 

@@ -17,7 +17,8 @@ from bayeslr.models.prior import Prior, typical_covariance
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
 
-WILD_DF = 3
+# Wild rows follow a t distribution, this many times as wide as the background.
+WILD_DF, WILD_WIDTH = 3, 3
 # This share of the prior's typical W is added to each class's scatter, so that ties cannot make W singular.
 FLOOR = 1 / 16
 # The most numbers that one draw's class axes may hold, which bounds the size of a posterior.
@@ -78,6 +79,7 @@ class Settings:
         skewness = (((background.values - self.centre) @ matrix.T) ** 3).sum(axis=0)
         self.matrix = np.where(skewness[:, None] < 0, -matrix, matrix)
         self.ratios = np.maximum(ratios, 1e-6)
+        self.wild_variances = WILD_WIDTH**2 * (self.ratios + 1)
 
         self.features, self.size = prior.features, size
         self.classes = int(np.clip(min(DRAW_SIZE // size**2, summary.n_sources), 2, lanes.WIDTH))
@@ -98,11 +100,11 @@ class Settings:
         return (rows - self.centre) @ self.matrix.T
 
     def log_wild(self, rows: Array) -> Array:
-        """Give the density of a wild row: a t as wide as the whole background.
+        """Give the log density of wild rows.
 
         Like every row density here, it leaves out the factor (2 pi) ** (-features / 2).
         """
-        variances, power = self.ratios + 1, (WILD_DF + self.size) / 2
+        variances, power = self.wild_variances, (WILD_DF + self.size) / 2
         constant = gammaln(power) - gammaln(WILD_DF / 2) - self.size / 2 * math.log(WILD_DF / 2)
         distances = (rows**2 / variances).sum(axis=-1)
         return constant - np.log(variances).sum() / 2 - power * np.log1p(distances / WILD_DF)

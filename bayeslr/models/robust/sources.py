@@ -39,7 +39,8 @@ from bayeslr.types import Array, Indices
 Labels = tuple[int, int, int, int]
 # Offsets and wild rows seldom change, so each sweep redraws them for only one source in this many.
 STAGGER = 4
-DEPTH = 12.0
+# Terms this far below the largest, in natural logs, are left out of an item's density.
+DEPTH = 14.0
 
 
 class Tally(NamedTuple):

@@ -1,0 +1,89 @@
+"""The chains and the bridge against importance sampling from the prior."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bayeslr.data.measurements import Measurements
+from bayeslr.models.prior import Prior
+from bayeslr.models.robust import generating
+from bayeslr.models.robust.chains import Chains
+from bayeslr.models.robust.model import RobustModel
+from bayeslr.models.robust.pairs import ratio_of_means
+from bayeslr.models.robust.readings import alone, densities, read_items
+from bayeslr.models.robust.settings import Settings
+
+PRIOR = Prior(
+    features=("x1", "x2"),
+    mean=[0, 0],
+    mean_cov=np.eye(2),
+    between_df=8,
+    between_scale=[[20, 5], [5, 10]],
+    within_df=10,
+    within_scale=[[3.5, -0.7], [-0.7, 2.1]],
+)
+BACKGROUND = Measurements.from_rows(
+    [[1, 2], [1.3, 1.8], [0.9, 2.1], [9, -6], [-2, 0], [-1, -0.5], [0.5, -1]], [0, 0, 0, 0, 1, 1, 2]
+)
+CONTROL = Measurements.from_rows([[0.4, 1.0], [1.0, 0.7]])
+RECOVERED = Measurements.from_rows([[1.9, 2.2], [1.3, 1.8]])
+
+
+def weighted_prior(prior):
+    """Give draws from the prior, their posterior weights, and the items' densities alone and together."""
+    settings = Settings(BACKGROUND, prior)
+    state = generating.prior_draws(settings, 60_000, np.random.default_rng(0))
+    draws = state.population.packed()
+    items = read_items(
+        [BACKGROUND, CONTROL, RECOVERED], settings, type(draws)(*(part[:64] for part in draws)), 30.0
+    )
+    values = np.exp(densities(draws, items, np.vstack([alone(np.arange(5)), [3, 4]]), 8.0))
+    weights = values[:, :3].prod(axis=1)
+    return state, weights / weights.sum(), values[:, 3:].T
+
+
+def quantities(state):
+    population = state.population
+    by_class = [population.means[..., 0], population.log_determinants, np.log(population.ratios).sum(axis=2)]
+    logs = np.log([population.unevenness, population.tail_width, population.wild_rate, *state.likeness.T])
+    return np.vstack([(population.shares * np.array(by_class)).sum(axis=2), logs, state.centre.T])
+
+
+@pytest.mark.parametrize(
+    "prior", [PRIOR, replace(PRIOR, mean_cov=None, kappa=2.0)], ids=["independent", "conjugate"]
+)
+def test_posterior_means_match_importance_sampling(prior):
+    state, weights, _ = weighted_prior(prior)
+    expected = quantities(state) @ weights
+    variances = (quantities(state) - expected[:, None]) ** 2 @ weights**2
+    rng = np.random.default_rng(1)
+    chains = Chains(BACKGROUND, Settings(BACKGROUND, prior), rng)
+    chains.advance(100, rng)
+    means = np.mean([quantities(chains.advance(1, rng)) for _ in range(300)], axis=0)
+    errors = np.sqrt(variances + means.var(axis=1) / chains.count)
+    assert errors.max() < 0.15
+    assert (np.abs(means.mean(axis=1) - expected) < 4 * errors).all()
+
+
+def test_moments_and_pair_values_match_importance_sampling():
+    _, weights, (control, recovered, together) = weighted_prior(PRIOR)
+    apart, rng = control * recovered, np.random.default_rng(2)
+    first, second = (
+        np.log(weights @ (together**power / apart ** (power - 1)) / (weights @ apart)) for power in (1, 2)
+    )
+    model = RobustModel(BACKGROUND, PRIOR, "common", rng)
+    likelihood = model.likelihood(CONTROL, RECOVERED)
+    estimate = likelihood.log_moment(1, 0.05, rng)
+    assert estimate.error < 0.05
+    assert estimate.value == pytest.approx(first, abs=0.15)
+    assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
+    values = model.pairs(CONTROL, RECOVERED)
+    assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
+
+
+def test_the_error_of_a_ratio_is_its_spread():
+    shared, own = np.random.default_rng(3).normal(size=(2, 32, 2000))
+    values, errors = ratio_of_means(np.array([0.7 * shared + 0.4 * own - 2000, 0.7 * shared]))
+    assert values.mean() == pytest.approx(0.4**2 / 2 - 2000, abs=0.01)
+    assert np.sqrt((errors**2).mean()) == pytest.approx(values.std(), rel=0.1)
