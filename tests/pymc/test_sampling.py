@@ -98,3 +98,13 @@ def test_a_second_moment_that_diverges_far_beyond_the_draws_is_found(rate, infin
         return rate / 2 * far * point[0] ** 2, np.array([rate * point[0] * far * (2 - far), 0])
 
     assert second_moment_diverges(Tempered(Written(2, standard, ratio), 1.0, [], search=True)) is infinite
+
+
+@pytest.mark.parametrize(("decay", "infinite"), [(2.5, False), (1.5, True)])
+def test_a_power_law_that_diverges_until_it_overflows_is_found(decay, infinite):
+    def base(point):
+        odds = np.exp(point)
+        return point[0] - (1 + decay) * np.log1p(odds[0]), 1 - (1 + decay) * odds / (1 + odds)
+
+    target = Tempered(Written(1, base, linear(np.ones(1))), 1.0, [], search=True)
+    assert second_moment_diverges(target) is infinite

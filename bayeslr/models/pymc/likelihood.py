@@ -163,10 +163,12 @@ class PymcLikelihood:
 
     @quietly
     def log_moment(self, power: int, precision: float, rng: np.random.Generator) -> Estimate:
+        if power not in (1, 2):
+            raise InputError(f"power must be 1 or 2, not {power!r}.")
         if power == 1:
             return self._along(0.0, 1.0, precision, rng)
         if self._roles.latent:
             return self._along(0.0, 1.0, precision, rng) + self._mean_under_m1(rng)
         if second_moment_diverges(self._target(1.0)):
             return Estimate(math.inf)
-        return self._along(0.0, float(power), precision, rng)
+        return self._along(0.0, 2.0, precision, rng)
