@@ -19,8 +19,12 @@ Rows = Iterator[tuple[str, ...]]
 
 def methods(library: fire.Library) -> Rows:
     yield "Method", "Held-out AUC", "Held-out Cllr", "AUC, the paper's folds", "Cllr, the paper's folds"
-    for method, repeats in (("qda", 10), ("lda", 10), ("kernel", 1), (HistGradientBoostingClassifier(), 1)):
-        result = fire.validate(library, distributions="A", methods=method, repeats=repeats, rng=1)
+    runs = (("qda", 10, 10), ("lda", 10, 10), ("kernel", 1, 10), (HistGradientBoostingClassifier(), 1, 5))
+    for method, repeats, folds in runs:
+        settings = fire.Settings(folds=folds)
+        result = fire.validate(
+            library, distributions="A", methods=method, settings=settings, repeats=repeats, rng=1
+        )
         figures = (f"{each.metrics()[name]:.3f}" for each in result.performances for name in ("auc", "cllr"))
         yield result.performances[0].method, *figures
 
@@ -59,7 +63,8 @@ def intervals(library: fire.Library) -> Rows:
     yield "Models", "Mean width of the interval", "Bounds", "SD of the reported value between the models"
     for name, recipes in cases.items():
         models = [
-            fire.train(part, settings=fire.Settings(mixtures=count), rng=rng) for part, count in recipes
+            fire.train(part, settings=fire.Settings(mixtures=count), bootstrap=100, rng=rng)
+            for part, count in recipes
         ]
         results = [model.score(samples).samples for model in models]
         width = np.diff([[sample.interval_log10 for sample in result] for result in results]).mean()
