@@ -106,7 +106,11 @@ def independent(batches: int = 20) -> Rows:
         Settings(background, PRIOR),
         Measurements.from_rows([[0.4, 1.0], [1.0, 0.7], [0.8, 1.5]]),
     )
-    cases = {"near": [[0.9, 1.2], [0.3, 0.8]], "apart": [[-2, 3], [-2.4, 3.3]], "far": [[9, -7], [9.5, -7.2]]}
+    cases: dict[str, list[list[float]]] = {
+        "near": [[0.9, 1.2], [0.3, 0.8]],
+        "apart": [[-2, 3], [-2.4, 3.3]],
+        "far": [[9, -7], [9.5, -7.2]],
+    }
     cases["one wild row"] = [[0.9, 1.2], [30, 0.8]]
     recovered = [Measurements.from_rows(rows) for rows in cases.values()]
     others = range(5, 5 + len(cases))

@@ -13,7 +13,15 @@ from bayeslr.models.robust.density import Items
 from bayeslr.models.robust.hierarchy import State, initial_state, next_state
 from bayeslr.models.robust.readings import densities, outlying_first
 from bayeslr.models.robust.settings import Settings
-from bayeslr.models.robust.sources import DEPTH, STAGGER, Tally, sweep_background, sweep_case, workspace
+from bayeslr.models.robust.sources import (
+    DEPTH,
+    STAGGER,
+    Bytes,
+    Tally,
+    sweep_background,
+    sweep_case,
+    workspace,
+)
 from bayeslr.types import Array, Indices, Proposition
 
 CHAINS = 32
@@ -45,9 +53,9 @@ class Chains:
         self._rows, self._starts = outlying_first(background, settings)
         self._log_wild = settings.log_wild(self._rows)
         self.state = initial_state(settings, settings.working(background.means), count, rng)
-        self._labels = np.zeros((count, len(background.labels), 4), np.uint8)
+        self._labels: Bytes = np.zeros((count, len(background.labels), 4), np.uint8)
         self._labels[..., 2:] = scales.SPREADS.searchsorted(1), scales.REACHES.searchsorted(1)
-        self._clean = np.ones((count, len(self._rows)), np.uint8)
+        self._clean: Bytes = np.ones((count, len(self._rows)), np.uint8)
 
     @property
     def sweep_cost(self) -> float:

@@ -291,7 +291,7 @@ def weigh_readings(
 ) -> Array:
     """Give the log density of each reading of one item at each draw. Negligible ones get a rough value."""
     count, table = len(items.log_wild), view(summaries)
-    result, nothing = np.empty((len(classes), count)), readings_of(items, np.intp(-1))
+    result, nothing = np.empty((len(classes), count)), (count, count + 1)
     for draw in range(len(classes)):
         these, their_logs = view(classes)[draw], view(logs)[draw]
         summarise_readings(these, their_logs, items, view(projected), table)

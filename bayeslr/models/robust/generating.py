@@ -11,7 +11,7 @@ from bayeslr.models.robust import scales
 from bayeslr.models.robust.axes import find_axes
 from bayeslr.models.robust.hierarchy import CONCENTRATION, LIKENESS, State
 from bayeslr.models.robust.population import Population
-from bayeslr.models.robust.settings import WILD_DF, Settings
+from bayeslr.models.robust.settings import WILD_DF, Settings, inverse
 from bayeslr.types import Array
 
 
@@ -30,18 +30,16 @@ def _normal(covariance: Array, shape: tuple[int, ...], rng: np.random.Generator)
 
 def prior_draws(settings: Settings, tries: int, rng: np.random.Generator) -> State:
     """Draw from the prior. The floor on W is imposed by rejection, so there are fewer draws than `tries`."""
-    likeness = np.exp(rng.uniform(*np.log(LIKENESS), (tries, 2)))
+    likeness = LIKENESS[0] * (LIKENESS[1] / LIKENESS[0]) ** rng.random((tries, 2))
     typical = _wishart(np.tile(settings.dfs, (tries, 1)), settings.typical / settings.dfs[:, None, None], rng)
     dfs = likeness[:, None] + settings.size - 1
-    class_scales = np.linalg.inv(dfs[..., None, None] * typical[:, None])
+    class_scales = inverse(dfs[..., None, None] * typical[:, None])
     precisions = _wishart(dfs.repeat(settings.classes, axis=1), class_scales, rng)
     kept = (precisions * settings.floors).sum(axis=(1, 2, 3, 4)) / 2 < rng.standard_exponential(tries)
-    covariances, count = np.linalg.inv(precisions[kept]), int(kept.sum())
+    covariances, count = inverse(precisions[kept]), int(kept.sum())
 
-    top = np.linalg.inv(
-        _wishart(np.full(count, settings.between_df), np.linalg.inv(settings.between_scale), rng)
-    )
-    mean_cov = top / settings.kappa if settings.kappa else np.linalg.inv(settings.mean_precision)
+    top = inverse(_wishart(np.full(count, settings.between_df), inverse(settings.between_scale), rng))
+    mean_cov = top / settings.kappa if settings.kappa else inverse(settings.mean_precision)
     centre = settings.mean + _normal(mean_cov, (count,), rng)
     axes, from_axes, ratios, determinants = find_axes(covariances)
     population = Population(

@@ -12,8 +12,8 @@ from scipy.special import gammaln
 
 from bayeslr.models.robust import scales
 from bayeslr.models.robust.axes import find_axes
-from bayeslr.models.robust.population import Population
-from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.population import Mask, Population
+from bayeslr.models.robust.settings import Settings, inverse
 from bayeslr.models.robust.sources import Tally
 from bayeslr.numerics import lanes
 from bayeslr.numerics.wishart import inverse_wishart
@@ -89,8 +89,8 @@ def _draw_typical(state: State, settings: Settings, used: Array, rng: np.random.
     stacked = axes.reshape(len(axes), 1, -1, settings.size)
     precisions = (stacked * weights.swapaxes(1, 2).reshape(len(axes), 2, -1, 1)).mT @ stacked
     dfs = state.likeness + settings.size - 1
-    rates = settings.dfs[:, None, None] * np.linalg.inv(settings.typical) + dfs[..., None, None] * precisions
-    return np.linalg.inv(_inverse_wisharts(settings.dfs + dfs * used.sum(axis=1), rates, rng))
+    rates = settings.dfs[:, None, None] * inverse(settings.typical) + dfs[..., None, None] * precisions
+    return inverse(_inverse_wisharts(settings.dfs + dfs * used.sum(axis=1), rates, rng))
 
 
 def _draw_likeness(
@@ -116,15 +116,13 @@ def _draw_likeness(
 
 
 def _draw_top(
-    state: State, settings: Settings, occupied: Array, rng: np.random.Generator
+    state: State, settings: Settings, occupied: Mask, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Draw the centre and precision of the class means, which have the prior's own mu and B."""
     means, count = state.population.means, occupied.sum(axis=1)
     offsets, gap = (means - state.centre[:, None]) * occupied[..., None], state.centre - settings.mean
     scatter = settings.between_scale + offsets.mT @ offsets + settings.kappa * _outer(gap, gap)
-    precision = np.linalg.inv(
-        _inverse_wisharts(settings.between_df + count + bool(settings.kappa), scatter, rng)
-    )
+    precision = inverse(_inverse_wisharts(settings.between_df + count + bool(settings.kappa), scatter, rng))
     combined = settings.mean_precision + (settings.kappa + count)[:, None, None] * precision
     pull = _times(precision, ((means - settings.mean) * occupied[..., None]).sum(axis=1))
     pull += _times(np.linalg.cholesky(combined), rng.standard_normal(gap.shape))

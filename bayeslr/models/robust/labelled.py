@@ -32,8 +32,9 @@ DIMENSIONS = {
     "W_s": _MATRIX,
     "offset_s": (),
 }
-# Classes swap labels freely, so only what does not depend on their order can be diagnosed.
-DIAGNOSED = ("mu", "mu_s")
+# Chains group the sources differently, so the classes and their pooled values differ between chains by
+# design. How much that matters shows in the log LR, which is always diagnosed.
+DIAGNOSED = ("wild_rate", "mu_s")
 
 
 def source_variables(visit: Visit, settings: Settings) -> dict[str, Array]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslr.models.robust import scales
 from bayeslr.numerics import lanes
@@ -14,6 +15,8 @@ from bayeslr.types import Array
 # The rows of a packed draw's `logs`. The first two have a lane a class, and the next three a lane a value.
 SHARE, DETERMINANT, SPREAD, REACH, OFFSET, CLEAN, WILD = range(7)
 IMPOSSIBLE = -1e300
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Packed(NamedTuple):

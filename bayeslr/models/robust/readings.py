@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.robust.density import Items, log_densities, weigh_readings
-from bayeslr.models.robust.population import Packed
+from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.sources import workspace
 from bayeslr.types import Array, Indices
@@ -31,7 +31,7 @@ def outlying_first(data: Measurements, settings: Settings) -> tuple[Array, Indic
     return rows[order], _starts(data.counts)
 
 
-def _candidates(rows: Array) -> Array:
+def _candidates(rows: Array) -> Mask:
     """List an item's possible readings as masks of clean rows. The last has none."""
     count = len(rows)
     ranks = np.argsort(np.argsort(-((rows - np.median(rows, axis=0)) ** 2).sum(axis=1), kind="stable"))
@@ -43,7 +43,7 @@ def _candidates(rows: Array) -> Array:
     return np.vstack([subsets[:-1], singles, subsets[-1:], lengths[:, None] <= np.arange(count)])[:, ranks]
 
 
-def _as_items(rows: Sequence[Array], masks: Sequence[Array], settings: Settings) -> Items:
+def _as_items(rows: Sequence[Array], masks: Sequence[Mask], settings: Settings) -> Items:
     return Items(
         np.vstack(rows),
         _starts([len(item) for item in rows]),
@@ -65,7 +65,7 @@ def densities(draws: Packed, items: Items, sources: Indices, depth: float) -> Ar
     return log_densities(*draws, items, np.ascontiguousarray(sources), depth, *room)
 
 
-def _plausible(rows: Array, settings: Settings, draws: Packed, depth: float) -> Array:
+def _plausible(rows: Array, settings: Settings, draws: Packed, depth: float) -> Mask:
     """Keep the readings that come within `depth` of the best at any draw, likeliest first."""
     masks = _candidates(rows)
     items = _as_items([rows], [masks], settings)

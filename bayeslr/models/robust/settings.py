@@ -14,18 +14,23 @@ from bayeslr.data.measurements import Measurements
 from bayeslr.errors import InputError
 from bayeslr.models.default_prior import default_prior, pooled_within
 from bayeslr.models.prior import Prior, typical_covariance
+from bayeslr.models.robust.population import Mask
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
 
-# Wild rows follow a t distribution, this many times as wide as the background.
-WILD_DF, WILD_WIDTH = 3, 3
+# Wild rows follow a t distribution as wide as the whole background.
+WILD_DF = 3
 # This share of the prior's typical W is added to each class's scatter, so that ties cannot make W singular.
 FLOOR = 1 / 16
 # The most numbers that one draw's class axes may hold, which bounds the size of a posterior.
 DRAW_SIZE = 6400
 
 
-def _dominant(vectors: Array, df: int) -> Array:
+def inverse(matrices: Array) -> Array:
+    return np.asarray(np.linalg.inv(matrices), float)
+
+
+def _dominant(vectors: Array, df: int) -> Mask:
     """Tell which vectors hold more of the scatter in their own direction than normal data would allow."""
     size = vectors.shape[1]
     if df < 2 * size + 4:
@@ -79,14 +84,14 @@ class Settings:
         skewness = (((background.values - self.centre) @ matrix.T) ** 3).sum(axis=0)
         self.matrix = np.where(skewness[:, None] < 0, -matrix, matrix)
         self.ratios = np.maximum(ratios, 1e-6)
-        self.wild_variances = WILD_WIDTH**2 * (self.ratios + 1)
+        self.wild_variances = self.ratios + 1
 
         self.features, self.size = prior.features, size
         self.classes = int(np.clip(min(DRAW_SIZE // size**2, summary.n_sources), 2, lanes.WIDTH))
         self.mean, self.kappa = self.working(prior.mean), prior.kappa or 0.0
-        self.mean_precision = np.zeros((size, size))
+        self.mean_precision: Array = np.zeros((size, size))
         if prior.mean_cov is not None:
-            self.mean_precision = np.linalg.inv(self._covariance(prior.mean_cov))
+            self.mean_precision = inverse(self._covariance(prior.mean_cov))
         self.between_df, self.between_scale = prior.between_df, self._covariance(prior.between_scale)
         # Where a quantity has a value for W and one for B, they are stacked in that order.
         self.dfs = np.array([prior.within_df, prior.between_df])

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslr.models.robust.density import (
     COUNT,
@@ -37,6 +38,7 @@ from bayeslr.types import Array, Indices
 
 # A source's labels: its class, and its places on the grids of r, s and t.
 Labels = tuple[int, int, int, int]
+Bytes = NDArray[np.uint8]
 # Offsets and wild rows seldom change, so each sweep redraws them for only one source in this many.
 STAGGER = 4
 # Terms this far below the largest, in natural logs, are left out of an item's density.
@@ -128,7 +130,7 @@ def _reflag(
     projected: View,
     labels: Labels,
     log_wild: Array,
-    clean: Array,
+    clean: Bytes,
     sums: Array,
     rng: np.random.Generator,
 ) -> None:
@@ -216,8 +218,8 @@ def sweep_background(
     rows: Array,
     row_starts: Indices,
     log_wild: Array,
-    labels: Indices,
-    clean: Array,
+    labels: Bytes,
+    clean: Bytes,
     turn: int,
     tally: Tally,
     projected: Array,
