@@ -105,8 +105,9 @@ def weigh(
     warnings = [*headline.warnings, *diagnostics.warnings(effort), *dict.fromkeys(doubts)]
     if precision is None and headline.converged and headline.log10_bf_mcse > Effort.precision:
         warnings.append(
-            f"This model is costly, so by default it stopped at a standard error of {headline.log10_bf_mcse:.2g} "
-            f"in log10, short of the usual {Effort.precision}. A smaller --precision makes it work longer."
+            "This model is costly, so by default it stopped at a standard error of "
+            f"{headline.log10_bf_mcse:.2g} in log10, short of the usual {Effort.precision}. "
+            "A smaller --precision makes it work longer."
         )
     return Evidence(
         **vars(headline) | {"warnings": warnings},

@@ -20,6 +20,7 @@ from bayeslr.numerics.bridge import bennett, overlap_of
 from bayeslr.types import Array
 
 NEGLIGIBLE_LOG_DENSITY = 15.0
+NEGLIGIBLE_LOG_WEIGHT = -10.0
 MAX_MODES = 3
 SAME_MODE = 0.25
 DRAWS_PER_ENTRY = 32
@@ -86,8 +87,12 @@ class Posterior:
         """Tell which draws, along a basin's axes, are nearer to its mode than to any other."""
         distances = []
         for other in self.basins:
-            centre = np.array([np.diag(other.ratios), np.eye(len(other.ratios))])
-            distances.append(separation(covariances, _moved(centre, basin.to_axes @ other.from_axes)))
+            precisions = np.array([np.diag(1 / other.ratios), np.eye(len(other.ratios))])
+            precisions = _moved(precisions, (other.to_axes @ basin.from_axes).T)
+            # Stein's loss, less the part that all modes share.
+            distances.append(
+                np.tensordot(covariances, precisions, 3) - np.linalg.slogdet(precisions)[1].sum()
+            )
         return np.argmin(distances, axis=0) == self.basins.index(basin)
 
     def _crossing(self, draws: Draws, start: Basin, end: Basin) -> Array:
@@ -120,6 +125,9 @@ class Posterior:
             chosen = np.resize(rng.permutation(len(pool.heights)), (picks == index).sum())
             mixed.covariances[picks == index] = _moved(pool.covariances[chosen], self._onto_main(basin))
             mixed.heights[picks == index] = pool.heights[chosen]
+        self.basins = [
+            basin for basin, weight in zip(pools, log_weights, strict=True) if weight > NEGLIGIBLE_LOG_WEIGHT
+        ]
         return Draws(*map(lanes.pack, mixed))
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
