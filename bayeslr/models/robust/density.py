@@ -24,6 +24,8 @@ GRIDS = np.array([SPREADS, 1 / SPREADS, LOG_SPREADS, REACHES, np.resize(OFFSETS,
 SPREAD_VALUES, SPREAD_RECIPROCALS, SPREAD_LOGS, REACH_VALUES, OFFSET_VALUES, PLACES = range(6)
 # Variances are multiplied together in runs of this length, short enough not to overflow.
 RUN = 12
+# A lone item's density is the denominator of many pairs, where a skipped term would overstate the evidence.
+LONE_DEPTH = 10.0
 
 
 class Items(NamedTuple):
@@ -278,7 +280,8 @@ def log_densities(
                 peak = max(terms)
                 known = peak + math.log(1 + math.exp(min(terms) - peak) - math.exp(known + wild - peak))
                 firsts, seconds = (firsts[0], firsts[1] - 1), (seconds[0], seconds[1] - 1)
-            value = sum_readings(these, their_logs, table, firsts, seconds, known, depth, np.inf)[0]
+            its_depth = depth if other >= 0 else max(depth, LONE_DEPTH)
+            value = sum_readings(these, their_logs, table, firsts, seconds, known, its_depth, np.inf)[0]
             result[draw, source] = value
             if other < 0:
                 alone[one] = value
