@@ -42,7 +42,8 @@ def _curve(ax: Axes, x: Any, cells: pd.DataFrame, column: str, index: int, label
         "markersize": 3.5,
         "linewidth": 1.1,
     }
-    ax.errorbar(x, values, errors, label=label, elinewidth=0.7, **look)
+    # A bar stops short of zero, which a log scale could not show.
+    ax.errorbar(x, values, [errors.clip(upper=0.8 * values), errors], label=label, elinewidth=0.7, **look)
 
 
 def _band(ax: Axes, x: Any, values: xr.DataArray, index: int, label: str) -> None:
@@ -110,7 +111,7 @@ def errors(study: ConsistencyStudy, figure: Figure) -> None:
             **_GUIDE,
         )
         if math.isfinite(rate := cells["bf_rate"].iloc[0]):
-            ax.text(0.04, 0.05, f"fitted rate {rate:.2f}", transform=ax.transAxes, color=style.colour(0))
+            ax.text(0.04, 0.05, f"fitted rate {rate:z.2f}", transform=ax.transAxes, color=style.colour(0))
     _log_values(figure.axes)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from unittest.mock import patch
 
 import dask
@@ -29,11 +29,13 @@ PATIENCE_SECONDS = 5
 BATCHES_A_THREAD = 3
 # Ctrl-C reaches a terminal's every process, and it is for the client to stop the workers.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
-# Profiling costs the workers time, and these logs would grow with the replicates.
-_LEAN = {
+_LOCAL_CONFIG = {
+    # Profiling costs the workers time, and these logs would grow with the replicates.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.low-level-log-length": 100,
     "distributed.admin.tick.interval": "500ms",
+    # On a busy machine a killed worker can be slow to restart, and must not be given up for lost.
+    "distributed.deploy.lost-worker-timeout": "1h",
 }
 
 
@@ -55,7 +57,7 @@ def _local_cluster(workers: int) -> Iterator[LocalCluster]:
         # Workers need nothing from the caller's script, so they are kept from running it again.
         for name in ("__file__", "__spec__"):
             stack.enter_context(patch.object(sys.modules["__main__"], name, None, create=True))
-        stack.enter_context(dask.config.set(_LEAN))
+        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
         yield stack.enter_context(
             LocalCluster(
                 host=LOOPBACK,
@@ -92,8 +94,11 @@ def _finished(client: Client, running: Iterable[Future], idle: Callable[[], None
         return set()
 
 
-def _parts(client: Client, job: Job, batches: Iterator[Indices]) -> Iterator[Part]:
-    """Keep only a few batches in flight, so that neither the client nor the scheduler grows with the job."""
+def _outcomes(client: Client, job: Job, batches: Iterator[Indices]) -> Iterator[tuple[Indices, Part | None]]:
+    """Yield each batch with its result, or with None if Dask gave it up after its workers kept dying.
+
+    Only a few are in flight, so that neither the client nor the scheduler grows with the job.
+    """
     pickled, running = pickle.dumps(job), dict[Future, Indices]()
     idle = cache(lambda: print("bayeslr is waiting for the scheduler to have a worker.", file=sys.stderr))
     while True:
@@ -103,16 +108,25 @@ def _parts(client: Client, job: Job, batches: Iterator[Indices]) -> Iterator[Par
         if not running:
             return
         for future in _finished(client, running, idle):
-            units = running.pop(future)
             try:
-                yield future.result()
+                part = future.result()
             except KilledWorker:
-                # Dask has already tried other workers. Only a replicate that kills them by itself fails.
-                if len(units) == 1:
-                    yield job.failed(units, "KilledWorker: every worker that tried this replicate died")
-                else:
-                    batches = chain(units[:, None], batches)
+                part = None
             future.release()
+            yield running.pop(future), part
+
+
+def _parts(client: Client, job: Job, batches: list[Indices]) -> Iterator[Part]:
+    """Dask blames all that a dead worker held, so a replicate fails only if it kills workers when alone."""
+    suspects: list[Indices] = []
+    for units, part in _outcomes(client, job, iter(batches)):
+        if part is None:
+            suspects.extend(units[:, None])
+        else:
+            yield part
+    for suspect in suspects:
+        for units, part in _outcomes(client, job, iter([suspect])):
+            yield part or job.failed(units, "KilledWorker: every worker that tried this replicate died")
 
 
 def compute_on_cluster(
@@ -121,13 +135,13 @@ def compute_on_cluster(
     """Hand each batch's result to `keep` as it arrives."""
     with _client(workers, scheduler, len(batches)) as client:
         try:
-            for part in _parts(client, job, iter(batches)):
+            for part in _parts(client, job, batches):
                 keep(part)
         except ImportError as error:
             raise InputError(
                 f"A worker cannot run this study: {error}. Install the same bayeslr on each."
             ) from error
-        except (CancelledError, ClosedClientError, OSError, MemoryError) as error:
+        except (CancelledError, ClosedClientError, MemoryError, OSError, RuntimeError) as error:
             raise InputError(
                 f"The cluster failed ({type(error).__name__}: {error}). Work that a folder holds is kept: "
                 "run the same command to resume."

@@ -27,8 +27,8 @@ INTERVALS = {
 }
 # An interval is trusted where it misses the true LR, and is truncated, at most this many times 1 - level.
 MISSES_ALLOWED, TRUNCATIONS_ALLOWED = 2, 1
-# Trust is judged only on enough replicates to expect this many misses at the limit.
-LEAST_MISSES = 10
+# It takes replicates enough to allow this many misses: with half as many, one sound cell in 90 would fail.
+LEAST_MISSES = 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from bayeslr.data import limits
 from bayeslr.data.measurements import Measurements
 from bayeslr.data.summary import Summary
 from bayeslr.errors import InputError
-from bayeslr.evidence.wording import prior_note
+from bayeslr.evidence.wording import counted, prior_note
 from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import Likelihood
 from bayeslr.simulation.inputs import Inputs
@@ -130,7 +130,7 @@ class Growth:
         sampler = sampler_for(inputs.features, settings.problem, settings.model)
         described = [
             *inputs.rows(),
-            ("Population", f"{origin}; each source has {rows} row(s)"),
+            ("Population", f"{origin}; each source has {counted(rows, 'row')}"),
             ("Prior", prior_note(prior, settings.problem)),
         ]
         notes = {

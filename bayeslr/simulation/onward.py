@@ -16,6 +16,7 @@ from bayeslr.errors import InputError
 from bayeslr.evidence.intervals import Interval
 from bayeslr.evidence.lr_posterior import LrPosterior
 from bayeslr.evidence.weigh import weigh_briefly
+from bayeslr.evidence.wording import counted
 from bayeslr.models.default_prior import NAME, default_prior
 from bayeslr.models.prior import Prior, SourcePrior
 from bayeslr.simulation.growth import ItemMaker, source_rows
@@ -155,8 +156,8 @@ def _case(
     case = [maker.rows.sources(normal, settings.sources, rows, rng), items.control, items.recovered]
     priors = inputs.priors or tuple(example_prior(name, normal, inputs.features) for name in EXAMPLE_EXPERTS)
     text = (
-        f"simulated: {settings.sources} sources of {rows} row(s), and {settings.control_rows} control and "
-        f"{settings.recovered_rows} recovered rows of one source"
+        f"simulated: {settings.sources} sources of {counted(rows, 'row')}, and "
+        f"{settings.control_rows} control and {settings.recovered_rows} recovered rows of one source"
     )
     return case, priors, [*inputs.rows(), ("Population", origin), ("Case", text)]
 
@@ -198,7 +199,7 @@ def design(settings: AgreementSettings, inputs: Inputs, seed: int) -> tuple[Onwa
         for name, one in zip(names, now, strict=True)
     ]
     notes = {
-        "rows": [*rows, ("New sources", f"{each} row(s) each")],
+        "rows": [*rows, ("New sources", f"{counted(each, 'row')} each")],
         "experts": experts,
         "now": panel.compare(now),
         "warnings": [*warnings, *(warning for one in now for warning in one.warnings)],

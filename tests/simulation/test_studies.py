@@ -12,6 +12,7 @@ import xarray as xr
 import bayeslr
 from bayeslr import study
 from bayeslr.datasets import GLASS, synthetic_glass
+from bayeslr.models import registry
 from bayeslr.simulation import tallies
 from bayeslr.simulation.agreement import answer
 from bayeslr.simulation.consistency import fitted_rate
@@ -67,11 +68,11 @@ def test_theorem_3_and_its_lemmas_hold_in_the_limit_and_not_before(problem):
 
 
 def test_coverage_is_the_level_in_the_limit_and_failures_count_against_trust():
-    settings = {"population": ONE_FEATURE, "sizes": 10**6, "level": 0.9, "draws": 512}
+    settings = {"population": ONE_FEATURE, "sizes": 10**6, "level": 0.8, "draws": 512}
     result = study.coverage(**settings, replicates=50, **HERE)
-    assert result.summary.filter(regex="coverage$").mean().tolist() == pytest.approx([0.9] * 3, abs=0.1)
+    assert result.summary.filter(regex="coverage$").mean().tolist() == pytest.approx([0.8] * 3, abs=0.12)
     assert {row["two_sided"] for row in result.trusted_from()} == {10**6}
-    data = result.data.assign(failed=result.data["failed"] | (result.data["replicate"] < 15))
+    data = result.data.assign(failed=result.data["failed"] | (result.data["replicate"] < 25))
     assert {row["covers"] for row in replace(result, data=data).trusted_from()} == {None}
 
 
@@ -99,6 +100,26 @@ def test_agreement_starts_from_the_users_case_and_its_limit_is_that_of_the_sourc
     assert [one["log10_bf"] for one in result.findings()["experts"]] == pytest.approx(direct, abs=0.02)
     # The experts differ only about the source, so the background cannot move their gap.
     assert result.summary["log10_gap"].tolist() == pytest.approx([abs(direct[0] - direct[1])] * 2, abs=0.02)
+
+
+def test_the_robust_model_weighs_simulated_rows():
+    background, control, recovered = synthetic_glass()
+    case = {"background": background, "control": control, "recovered": recovered, "source": "source"}
+    result = study.consistency(**case, model="robust", scenarios="normal", sizes=30, replicates=1, **HERE)
+    assert result.failed == 0
+    assert result.summary["bf_error"].item() < 1
+
+
+@pytest.mark.parametrize("problem", ["common", "specific"])
+def test_every_study_runs_on_rows(problem, monkeypatch):
+    """The normal model stands in for the robust one, which costs a hundred times as much."""
+    monkeypatch.setitem(registry.BAYESIAN, "robust", registry.BAYESIAN["normal"])
+    settings = {"model": "robust", "problem": problem, "sizes": 3000, "replicates": 1, **HERE}
+    coverage = study.coverage(**settings, scenarios="normal")
+    assert abs(coverage.data["log10_bf"] - coverage.data["log10_true_lr"]).values.ravel()[0] < 0.2
+    assert coverage.summary["no_mle"].isna().all()
+    agreement = study.agreement(**settings, grow="both,replicates")
+    assert [one["verdict"] for one in agreement.answers()[::3]] == ["reached", "beyond"]
 
 
 AMOUNTS = np.array([10, 100, 1000, math.inf])
