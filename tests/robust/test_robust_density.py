@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, multivariate_t
 
 from bayeslr.data.measurements import Measurements
+from bayeslr.models.protocol import pair_tolerance
 from bayeslr.models.robust import generating, scales
 from bayeslr.models.robust.chains import CASE_SOURCES
 from bayeslr.models.robust.pairs import TERM_DEPTH
@@ -146,4 +147,4 @@ def test_skipping_small_terms_is_safe_for_near_and_far_items(size):
             densities(draws, items, CASE_SOURCES, depth) for depth in (60.0, DEPTH, TERM_DEPTH)
         )
         assert for_one == pytest.approx(whole, abs=5e-3)
-        assert for_pairs == pytest.approx(whole, abs=0.1)
+        assert for_pairs == pytest.approx(whole, abs=pair_tolerance(0) * np.log(10))

@@ -24,8 +24,6 @@ GRIDS = np.array([SPREADS, 1 / SPREADS, LOG_SPREADS, REACHES, np.resize(OFFSETS,
 SPREAD_VALUES, SPREAD_RECIPROCALS, SPREAD_LOGS, REACH_VALUES, OFFSET_VALUES, PLACES = range(6)
 # Variances are multiplied together in runs of this length, short enough not to overflow.
 RUN = 12
-# A lone item's density is the denominator of many pairs, where a skipped term would overstate the evidence.
-LONE_DEPTH = 10.0
 
 
 class Items(NamedTuple):
@@ -117,8 +115,22 @@ def item_weight(count: float, offset: Lanes) -> Lanes:
 
 
 @step
+def _most_between(summary: View, ratios: View) -> Lanes:
+    """Bound, for each class, the log density of one item's mean, by giving each axis its best variance.
+
+    A term skipped from a lone item's density would overstate the evidence, so a guess will not do.
+    """
+    bound, least_noise = filled(0.0), SPREADS[0] / summary[COUNT]
+    for axis in range(len(ratios)):
+        square = summary[MEAN + axis] * summary[MEAN + axis]
+        variance = larger(square, REACHES[0] * ratios[axis] + least_noise)
+        bound -= 0.5 * (log(variance) + square / variance)
+    return bound
+
+
+@step
 def _best_between(first: View, second: View, ratios: View, gap: Lanes) -> Lanes:
-    """Guess generously, for each class, the log density of the items' mean, whatever the scales."""
+    """Guess generously, for each class, the log density of two items' mean, whatever the scales."""
     size, count = len(ratios), lane(first[COUNT] + second[COUNT], 0)
     noise = (first[SCATTER] + second[SCATTER] + size) / (count * count * size) + gap * (0.25 / size)
     share = lane(second[COUNT], 0) / count
@@ -178,7 +190,11 @@ def add_terms(
         best = _best_spread(logs, grids, df, scatter + gap * lane(gap_weights, offset))
         within = larger(best + lane(offset_terms, offset), within)
     class_terms = first[LOG_READING] + second[LOG_READING] + logs[SHARE] + count * logs[DETERMINANT]
-    guesses = larger(class_terms + within + _best_between(first, second, ratios, gap), -np.inf)
+    if counts[0] * counts[1]:
+        between = _best_between(first, second, ratios, gap)
+    else:
+        between = _most_between(first if counts[0] else second, ratios)
+    guesses = larger(class_terms + within + between, -np.inf)
 
     spread_terms = logs[SPREAD] - 0.5 * df * grids[SPREAD_LOGS]
     while largest(guesses) > peak - depth:
@@ -280,8 +296,7 @@ def log_densities(
                 peak = max(terms)
                 known = peak + math.log(1 + math.exp(min(terms) - peak) - math.exp(known + wild - peak))
                 firsts, seconds = (firsts[0], firsts[1] - 1), (seconds[0], seconds[1] - 1)
-            its_depth = depth if other >= 0 else max(depth, LONE_DEPTH)
-            value = sum_readings(these, their_logs, table, firsts, seconds, known, its_depth, np.inf)[0]
+            value = sum_readings(these, their_logs, table, firsts, seconds, known, depth, np.inf)[0]
             result[draw, source] = value
             if other < 0:
                 alone[one] = value
