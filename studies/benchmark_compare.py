@@ -153,7 +153,7 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    parts = {
+    parts: dict[str, Callable[[], None]] = {
         "small": partial(beside_peers, "small"),
         "large": partial(beside_peers, "large"),
         "commands": commands,

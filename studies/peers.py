@@ -59,7 +59,7 @@ class Covariance(NamedTuple):
     @classmethod
     def of(cls, matrix: Any, size: int) -> "Covariance":
         root = pt.linalg.cholesky(matrix, on_error="nan")
-        inverse = pt.linalg.solve_triangular(root, np.eye(size), lower=True, check_finite=False)
+        inverse = pt.linalg.solve_triangular(root, pt.constant(np.eye(size)), lower=True, check_finite=False)
         return cls(matrix, inverse.T, 2 * pt.log(pt.diagonal(root)).sum())
 
     def log_density(self, offsets: Any, count: float) -> Any:
@@ -76,7 +76,7 @@ def inverse_wishart(name: str, df: float, scale: Array) -> Covariance:
     if size > 1:
         below = np.tril_indices(size, -1)
         factor = factor[below].set(pm.Normal(f"{name}_below", shape=len(below[0])))
-    half = pt.linalg.solve_triangular(factor, root.T, lower=True, check_finite=False)
+    half = pt.linalg.solve_triangular(factor, pt.constant(root.T), lower=True, check_finite=False)
     matrix = pm.Deterministic(name, half.T @ half, dims=("feature", "feature2"))
     log_det = np.linalg.slogdet(scale)[1] - pt.log(squares).sum()
     return Covariance(matrix, np.linalg.inv(root).T @ factor, log_det)
@@ -91,7 +91,7 @@ def normal_mean(name: str, prior: Prior | SourcePrior, covariance: Covariance) -
 
 def _reduced(rows: Array) -> Array:
     """Give at most as many rows as features, with the same scatter."""
-    return np.linalg.qr(rows, mode="r")
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def _population(sources: list[Array], mu: Any, between: Covariance, within: Covariance, reduce: bool) -> Any:
@@ -159,7 +159,7 @@ def _jags_data(case: ReferenceCase) -> dict[str, Any]:
     prior, replicates = case.prior, np.array([len(rows) for rows in case.sources])
     means = np.array([rows.mean(axis=0) for rows in case.sources])
     residuals = np.vstack(case.sources) - means.repeat(replicates, axis=0)
-    strength = prior.kappa if prior.mean_cov is None else np.linalg.inv(prior.mean_cov)
+    strength: Any = prior.kappa if prior.mean_cov is None else np.linalg.inv(prior.mean_cov)
     return {
         "p": len(prior.mean),
         "scaled_mean": np.sqrt(replicates)[:, None] * means,

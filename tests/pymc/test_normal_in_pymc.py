@@ -124,7 +124,7 @@ def test_experts_reports_and_files_take_it(far, tmp_path):
     xr.testing.assert_equal(bayeslr.load_result(tmp_path / "result.nc").posterior, far[2].posterior)
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_divergences_and_poor_mixing_reach_the_warnings(far, monkeypatch):
     target = far[1]._target(0.0)
     monkeypatch.setattr(target, "kernels", [replace(target.kernels[0], step=30.0)])
@@ -132,4 +132,4 @@ def test_divergences_and_poor_mixing_reach_the_warnings(far, monkeypatch):
     result = bayeslr.weigh(far[1], draws=512, rng=1)
     said = " ".join(result.warnings)
     assert not result.converged
-    assert "divergent transitions in" in said and "mix poorly" in said
+    assert "divergent transitions under M2" in said and "mix poorly" in said

@@ -60,7 +60,7 @@ def _building() -> Iterator[None]:
 def _frozen(graphs: list[Variable]) -> list[Variable]:
     """Fix `pymc.Data` and dimensions as they are now, so that `set_data` cannot outdate tuned samplers."""
     data = [node for node in ancestors(graphs) if isinstance(node, SharedVariable)]
-    values = {node: pt.constant(node.get_value()) for node in data if isinstance(node, pt.TensorVariable)}
+    values = [(node, pt.constant(node.get_value())) for node in data if isinstance(node, pt.TensorVariable)]
     return graph_replace(graphs, values) if values else graphs
 
 
@@ -72,7 +72,7 @@ def _reusable(graphs: list[Variable]) -> list[Variable]:
     simple = rewrite_pregrad(graphs)
     numbers = [node for node in ancestors(simple) if isinstance(node, pt.TensorConstant)]
     data = [node for node in numbers if np.isfinite(node.data).all() and np.any(node.data % 0.5)]
-    inputs = {node: pytensor.shared(np.array(node.data, order="C"), shape=node.type.shape) for node in data}
+    inputs = [(node, pytensor.shared(np.array(node.data, order="C"), shape=node.type.shape)) for node in data]
     return clone_replace(simple, inputs)
 
 
@@ -200,7 +200,7 @@ class CompiledModel:
         columns = zip(
             *map(self._expand, points.reshape(-1, points.shape[-1])[:, : self.n_parameters]), strict=True
         )
-        coords = {"chain": np.arange(points.shape[0]), "draw": np.arange(points.shape[1])}
+        coords: dict[str, Any] = {"chain": np.arange(points.shape[0]), "draw": np.arange(points.shape[1])}
         variables = {}
         for (name, given), column in zip(self._dims.items(), columns, strict=True):
             shape = np.shape(column[0])

@@ -68,7 +68,7 @@ class Frame:
             return Frame.diagonal(centre, self.root.diagonal() * _matched_scales(offsets, slopes))
         try:
             change = matched_root(offsets, slopes, (size / count) ** 2 / 4)
-            upper = np.linalg.qr((self.root @ change).T, mode="r")
+            upper = np.linalg.qr((self.root @ change).T).R
             root = upper.T * np.sign(upper.diagonal())
             return Frame(centre, root, solve_triangular(root, np.eye(size), lower=True))
         except (np.linalg.LinAlgError, ValueError):

@@ -109,12 +109,12 @@ class PymcLikelihood:
         integrals = []
         for terms, power in ((self._roles.m1, 1.0), (self._roles.m2, 0.0)):
             places, joint = self._model.integrand(terms)
-            integrals.append(Integral(joint, np.vstack(self._target(power).pilot.points[..., places])))
+            integrals.append(Integral(joint, np.concatenate(self._target(power).pilot.points[..., places])))
         return integrals
 
     def _integrated_log_lr(self, points: Array) -> tuple[Array, float]:
         """Give the LR function with the latent effects integrated out, and its typical error."""
-        rows = np.ascontiguousarray(np.vstack(points[..., : self._model.n_parameters]))
+        rows = np.ascontiguousarray(np.concatenate(points[..., : self._model.n_parameters]))
         first, second = (integral(rows) for integral in self._integrals)
         error = np.quantile(np.hypot(first[:, 1], second[:, 1]), 0.9)
         return (first[:, 0] - second[:, 0]).reshape(points.shape[:2]), float(error)
@@ -123,10 +123,11 @@ class PymcLikelihood:
     def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
         chains = Chains(self._target(float(proposition == "M1")))
         drawn, doubts = chains.draw(draws, rng), []
-        if divergent := int(drawn.diverged.sum()):
+        if chains.kept_diverging or drawn.diverged.any():
+            amount = "many" if chains.kept_diverging else f"{drawn.diverged.sum():.0f}"
             doubts.append(
-                f"The sampler had {divergent:,} divergent transitions in {drawn.diverged.size:,} under "
-                f"{proposition}, so it may miss part of that posterior. Another parameterisation may help."
+                f"The sampler had {amount} divergent transitions under {proposition}, so it may miss part of "
+                "that posterior. Another parameterisation may help."
             )
         if not chains.mixed:
             doubts.append(f"The sampler's chains disagree about the posterior under {proposition}.")

@@ -17,10 +17,6 @@ MOST_DIVERGENT = 0.001
 PACES = (1.0, 0.6, 0.4, 0.25)
 
 
-def _too_many(divergent: float, length: int) -> bool:
-    return divergent > MOST_DIVERGENT * CHAINS * length
-
-
 def _log_ratio(start: Tempered, end: Tempered, draws: Draws, mapped: bool) -> Array:
     if not mapped:
         return (end.power - start.power) * draws.values[..., LOG_RATIO]
@@ -58,7 +54,7 @@ class Chains:
             draws = self.target.run(self._ends, length, rng, self._paces[0])
             self._ends = draws.points[:, -1]
             divergent = self._divergent + draws.diverged.sum()
-            if len(self._paces) == 1 or not _too_many(divergent, self._length + length):
+            if self.kept_diverging or divergent <= MOST_DIVERGENT * CHAINS * (self._length + length):
                 break
             self._paces.pop(0)
         offsets = draws.points - self.target.frame.centre
@@ -79,9 +75,14 @@ class Chains:
         return bool(np.all(means.var(axis=0, ddof=1) < (MOST_RHAT**2 - 1) * within))
 
     @property
+    def kept_diverging(self) -> bool:
+        """Whether it came to the shortest steps, which can end a funnel's divergences yet miss its neck."""
+        return len(self._paces) == 1
+
+    @property
     def doubts(self) -> tuple[str, ...]:
         found = {
-            "the sampler had many divergent transitions": _too_many(self._divergent, self._length),
+            "the sampler had many divergent transitions": self.kept_diverging,
             "the sampler's chains mix poorly": not self.mixed,
         }
         return tuple(doubt for doubt, holds in found.items() if holds)

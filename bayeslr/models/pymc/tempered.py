@@ -50,7 +50,7 @@ def climb(density: Density, start: Array) -> State:
 
 def _same_mode(first: Frame, second: Frame) -> bool:
     gaps = first.standard(second.centre), second.standard(first.centre)
-    return min(gap @ gap for gap in gaps) < 9 + len(first.centre) / 2
+    return min(float(gap @ gap) for gap in gaps) < 9 + len(first.centre) / 2
 
 
 class Tempered:
@@ -76,8 +76,7 @@ class Tempered:
             tuned.append(
                 tune(self.density, Frame.diagonal(state.point, scales / 10), state, COLD_WINDOWS, rng)
             )
-        self._keep_modes(tuned, rng)
-        self.pilot = self.run(self.starts, PILOT, rng)
+        self.pilot = self.run(self._keep_modes(tuned, rng), PILOT, rng)
         self.starts = self.pilot.points[:, -1]
 
     @property
@@ -105,8 +104,8 @@ class Tempered:
                 summits.append(state)
         return summits[:6] + starts[:2]
 
-    def _keep_modes(self, tuned: list[tuple[Kernel, list[State]]], rng: np.random.Generator) -> None:
-        """Drop the chains that found no mass, and tune one kernel for each mode that the others found."""
+    def _keep_modes(self, tuned: list[tuple[Kernel, list[State]]], rng: np.random.Generator) -> Array:
+        """Tune one kernel for each mode that holds mass, and give starts from the chains that found any."""
         masses = np.array(
             [
                 kernel.frame.log_volume + np.mean([s.values[HEIGHT] for s in states])
@@ -123,7 +122,7 @@ class Tempered:
                 if not any(_same_mode(final.frame, kernel.frame) for kernel in self.kernels):
                     self.kernels.append(final)
                     self.homes.append(visited[-1].point)
-        self.starts = np.array([kept[chain % len(kept)][1][-1].point for chain in range(CHAINS)])
+        return np.array([kept[chain % len(kept)][1][-1].point for chain in range(CHAINS)])
 
     def _nearest(self, point: Array) -> Kernel:
         def distance(kernel: Kernel) -> float:
