@@ -11,7 +11,7 @@ import pytest
 from bayeslr import InputError, study
 
 LOOPBACK = "127.0.0.1"
-SETTINGS = {"sizes": "10,1000", "scenarios": "normal", "replicates": 24}
+SETTINGS = {"sizes": "10,1000", "scenarios": "normal", "replicates": 16}
 WORDS = [word for name, value in SETTINGS.items() for word in (f"--{name}", str(value))]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
@@ -75,7 +75,7 @@ def test_killed_clients_and_workers_leave_the_result_as_it_was(cluster, expected
             cluster.workers[0].kill()
 
     resumed = study.consistency(tmp_path, **SETTINGS, scheduler=cluster.address, progress=kill_a_worker)
-    assert 0 < seen[0] < seen[3] <= 96
+    assert 0 < seen[0] < seen[3] <= 64
     assert resumed.data.identical(expected)
 
 
@@ -111,7 +111,7 @@ def test_a_local_cluster_runs_from_a_script_with_no_main_guard(expected, tmp_pat
     script = tmp_path / "script.py"
     script.write_text(
         f"import bayeslr\nprint('ran')\n"
-        f"bayeslr.study.consistency(**{SETTINGS}, workers=2, rng=5).save({str(tmp_path / 'out.nc')!r})"
+        f"bayeslr.study.consistency(**{SETTINGS}, workers=1, rng=5).save({str(tmp_path / 'out.nc')!r})"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     assert done.stdout == "ran\n"

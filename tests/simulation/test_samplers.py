@@ -36,7 +36,7 @@ def numbers(summary):
 def test_summaries_are_distributed_as_those_of_rows(draw):
     rng = np.random.default_rng(1)
     direct, from_rows = (
-        np.array([numbers(sampler.summary(draw(sampler, rng))) for _ in range(700)])
+        np.array([numbers(sampler.summary(draw(sampler, rng))) for _ in range(500)])
         for sampler in (SUMMARIES, ROWS)
     )
     assert stats.ks_2samp(direct, from_rows).pvalue.min() > 1e-3

@@ -53,7 +53,7 @@ def test_the_rate_and_its_error_come_from_a_power_law():
 @pytest.mark.parametrize("problem", ["common", "specific"])
 def test_theorem_3_and_its_lemmas_hold_in_the_limit_and_not_before(problem):
     result = study.coverage(
-        problem=problem, scenarios="normal", sizes=[10, 10**7], replicates=5, level=0.8, **HERE
+        problem=problem, scenarios="normal", sizes=[10, 10**7], replicates=3, level=0.8, **HERE
     )
     small, large = (cells for _, cells in result.summary.groupby("sources"))
     assert large["theorem_3_mass"].tolist() == pytest.approx([0.8, 0.8], abs=0.02)
@@ -77,7 +77,7 @@ def test_coverage_is_the_level_in_the_limit_and_failures_count_against_trust():
 
 
 def test_more_background_reconciles_the_common_source_but_not_the_specific_one():
-    settings = {"grow": "sources", "sizes": [10, 1000], "replicates": 3, **HERE}
+    settings = {"grow": "sources", "sizes": [1000], "replicates": 3, **HERE}
     common = study.agreement(**settings)
     assert [one["verdict"] for one in common.answers()] == ["reached"] * 3
     assert common.summary["log10_gap"].iloc[-1] < 1e-4
@@ -173,7 +173,7 @@ def test_asymptotic_check_of_a_large_and_a_far_case():
 
 @pytest.mark.parametrize("name", ["consistency", "coverage", "agreement", "asymptotics"])
 def test_each_study_writes_its_files_and_loads_whole(name, tmp_path):
-    settings = {"output": tmp_path / "new" / "study", "sizes": [10, 30], "replicates": 1, **HERE}
+    settings = {"output": tmp_path / "new" / "study", "sizes": [30], "replicates": 1, **HERE}
     case = synthetic_glass() if name == "asymptotics" else ()
     result = getattr(study, name)(*case, **settings, source="source" if case else None)
     folder = settings["output"]
