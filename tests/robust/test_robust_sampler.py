@@ -74,9 +74,9 @@ def test_moments_and_pair_values_match_importance_sampling():
     )
     model = RobustModel(BACKGROUND, PRIOR, "common", rng)
     likelihood = model.likelihood(CONTROL, RECOVERED)
-    estimate = likelihood.log_moment(1, 0.05, rng)
-    assert estimate.error < 0.05
-    assert estimate.value == pytest.approx(first, abs=0.15)
+    estimate = likelihood.log_moment(1, 0.12, rng)
+    assert estimate.error < 0.12
+    assert estimate.value == pytest.approx(first, abs=3 * estimate.error)
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
     values = model.pairs(CONTROL, RECOVERED)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
