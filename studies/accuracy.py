@@ -116,7 +116,7 @@ def _gibbs(sources: list[Array], prior: bayeslr.Prior, sweeps: int, rng: np.rand
 
     def normal(precision: Array, pull: Array) -> Array:
         noise = np.linalg.cholesky(precision) @ rng.standard_normal((*pull.shape, 1))
-        return np.linalg.solve(precision, pull[..., None] + noise)[..., 0]
+        return np.linalg.solve(precision, pull[..., None] + noise)[..., 0].astype(float)
 
     for _ in range(sweeps):
         spread, errors = centres - mean, means - centres

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Literal, Unpack, overload
 
 import numpy as np
@@ -196,7 +197,7 @@ def compare_case(
     if model == "normal" and problem == "specific" and evidence.log10_bf > 0 and _plainly_differ(case):
         warnings.insert(0, UNEXPLAINED)
     return Comparison(
-        **vars(evidence) | {"warnings": list(dict.fromkeys(warnings))},
+        **vars(replace(evidence, warnings=list(dict.fromkeys(warnings)))),
         model=model,
         case=case,
         prior=built.prior,

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FACTORS = (0.1, 0.3, 1, 3, 10)
+# A much weakened prior can be slow to weigh, and a curve needs less precision than a headline.
+VARIED_PRECISION = 0.02
 MOST_FACTORS = 200
 
 
@@ -115,8 +117,10 @@ def _varied(
     prior: AnyPrior,
     likelihood_of: Callable[[AnyPrior], Likelihood],
     factors: list[float],
+    precision: float | None,
     progress: Progress,
 ) -> Sensitivity:
+    precision = precision or max(base.precision, VARIED_PRECISION)
     parts, statistics = prior.parts(base.problem), list(statistics_of(base))
     values, warnings = np.empty((len(parts), len(factors), len(statistics))), list(base.warnings)
     for done, (row, column) in enumerate(np.ndindex(values.shape[:2]), 1):
@@ -124,7 +128,7 @@ def _varied(
         result: LrPosterior = base
         if factor != 1:
             likelihood = likelihood_of(prior.strengthened(part, factor))
-            result = weigh_briefly(likelihood, precision=base.precision, draws=base.draws, rng=base.seed)
+            result = weigh_briefly(likelihood, precision=precision, draws=base.draws, rng=base.seed)
             warnings += [f"[{part} x {factor:g}] {warning}" for warning in result.warnings]
         values[row, column] = list(statistics_of(result).values())
         if progress:
@@ -156,7 +160,7 @@ def weigh_sensitivity(
     """
     steps = _checked(factors)
     base = weigh(likelihood_of(prior), precision=precision, draws=draws, rng=rng)
-    return _varied(base, prior, likelihood_of, steps, progress)
+    return _varied(base, prior, likelihood_of, steps, precision, progress)
 
 
 def sensitivity(
@@ -183,7 +187,9 @@ def sensitivity(
         Multiples of the number of observations that a part is worth. Its centre stays. 1 is always included.
     progress : callable, optional
         Called with the steps done and their total.
-    background, control, recovered, source, prior, problem, model, precision, draws, rng, **reading
+    precision : float, optional
+        As in `compare`, but by default the varied priors' values need only reach 0.02.
+    background, control, recovered, source, prior, problem, model, draws, rng, **reading
         As in `compare`.
 
     Examples
@@ -196,4 +202,6 @@ def sensitivity(
     features = given.features if given else None
     case = read_case(background, control, recovered, source=source, default_features=features, **reading)
     base = compare_case(case, given, problem, model, precision=precision, draws=draws, rng=rng)
-    return _varied(base, base.prior, partial(likelihood_in, case, problem, model, base.seed), steps, progress)
+    return _varied(
+        base, base.prior, partial(likelihood_in, case, problem, model, base.seed), steps, precision, progress
+    )

@@ -110,7 +110,7 @@ def weigh(
             "A smaller --precision makes it work longer."
         )
     return Evidence(
-        **vars(headline) | {"warnings": warnings},
+        **vars(replace(headline, warnings=warnings)),
         problem=problem,
         propositions=getattr(likelihood, "propositions", PROPOSITIONS[problem]),
         posterior=posterior,

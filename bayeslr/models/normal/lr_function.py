@@ -46,7 +46,7 @@ def _rows_of(item: Item) -> Array:
     sds = np.sqrt(np.diag(item.scatter))
     safe = np.where(sds > 0, sds, 1)
     values, vectors = np.linalg.eigh(item.scatter / safe / safe[:, None])
-    return (np.sqrt(values.clip(0)) * vectors).T[::-1][: round(float(item.count)) - 1] * sds
+    return (np.sqrt(values.clip(0)) * vectors).T[::-1][: round(float(item.replicates)) - 1] * sds
 
 
 def log_lr(parameters: Mapping[str, Array], control: Item, recovered: Item, problem: Problem) -> Array:
@@ -55,16 +55,18 @@ def log_lr(parameters: Mapping[str, Array], control: Item, recovered: Item, prob
     size = len(recovered.mean)
 
     def log_mean_density(item: Item) -> Array:
-        density = _log_normal(between + within / item.count, 1, item.mean[:, None] - mean)
-        return density - size / 2 * math.log(item.count)
+        density = _log_normal(between + within / item.replicates, 1, item.mean[:, None] - mean)
+        return density - size / 2 * math.log(item.replicates)
 
     if problem == "common":
         both = control.joined(recovered)
-        gap = (control.mean - recovered.mean) * math.sqrt(control.count * recovered.count / both.count)
+        gap = (control.mean - recovered.mean) * math.sqrt(
+            control.replicates * recovered.replicates / both.replicates
+        )
         numerator = _log_normal(within, 1, gap[:, None]) + log_mean_density(both)
         denominator = log_mean_density(control) + log_mean_density(recovered)
     else:
-        rows, count = _rows_of(recovered), float(recovered.count)
+        rows, count = _rows_of(recovered), float(recovered.replicates)
         gaps = (recovered.mean[:, None] - lanes.pack(parameters["mu_s"])) * math.sqrt(count)
         numerator = _log_normal(lanes.pack(parameters["W_s"]), count, gaps, rows)
         denominator = _log_normal(within, count - 1, np.zeros((size, 1)), rows) + log_mean_density(recovered)

@@ -51,7 +51,9 @@ class NormalModel:
         """Draw the population's parameters given the background alone."""
         centre, matrix = self.summary.mean, whitening(self.summary, self.prior)
         posterior = Posterior(Density.of_background(self.summary, self.prior, centre, matrix))
-        return labelled(posterior.parameters(draws, centre, np.linalg.inv(matrix), rng), self.prior.features)
+        return labelled(
+            posterior.parameters(draws, centre, np.linalg.inv(matrix).astype(float), rng), self.prior.features
+        )
 
     def pairs(self, controls: Measurements, recovered: Measurements, rng: np.random.Generator) -> PairValues:
         from bayeslr.models.normal.pairs import PairScorer

@@ -85,7 +85,7 @@ class PairScorer:
 
     def _items(self, data: Measurements) -> Item:
         scatters = self._matrix @ data.scatters @ self._matrix.T
-        return Item(data.counts * 1.0, (data.means - self._centre) @ self._matrix.T, scatters)
+        return Item(data.counts.astype(float), (data.means - self._centre) @ self._matrix.T, scatters)
 
     def _starts(self, density: Density, sources: Sources) -> list[Array]:
         """Start with the new sources' offsets put down to B, and also in any other way that could win."""
@@ -196,7 +196,7 @@ class PairScorer:
         assert self.prior.source is not None
         source = SourceModel(self.prior.source, self._centre, self._matrix)
         own, items = self._items(controls), self._items(recovered)
-        numerators = np.empty((len(own.count), len(items.count)))
+        numerators = np.empty((len(own.replicates), len(items.replicates)))
         at_once = max(ENTRIES_AT_ONCE // own.scatter[0].size, 1)
         for start in range(0, numerators.size, at_once):
             rows, columns = np.unravel_index(
@@ -210,7 +210,9 @@ class PairScorer:
             return weights, np.zeros_like(weights)
 
         least = _tolerance(np.zeros(()))
-        denominators, errors, unsettled = self._refined(len(items.count), weigh, lambda _: least, STAGES[1:])
+        denominators, errors, unsettled = self._refined(
+            len(items.replicates), weigh, lambda _: least, STAGES[1:]
+        )
         for column in unsettled:
             value, errors[column] = self._in_full(controls, recovered, np.array([0, column]), rng)
             denominators[column] = numerators[0, column] - value

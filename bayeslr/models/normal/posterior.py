@@ -7,6 +7,7 @@ or stay with its prior while B grows to reach them. No chain crosses between suc
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayeslr.data import limits
 from bayeslr.errors import InputError
@@ -57,7 +58,7 @@ def distinct_modes(density: Density) -> list[Mode]:
         )
     covariances = lanes.unpack(found.covariances, lanes.WIDTH)
     left = np.flatnonzero(heights > heights.max() - NEGLIGIBLE_LOG_DENSITY)
-    modes = []
+    modes: list[Mode] = []
     while len(left) and len(modes) < MAX_MODES:
         best = left[heights[left].argmax()]
         modes.append(Mode(*(array[0, ..., best] for array in found)))
@@ -83,7 +84,7 @@ class Posterior:
     def _onto_main(self, basin: Basin) -> Array:
         return self._unmoved @ self.main.to_axes @ basin.from_axes
 
-    def _belongs(self, covariances: Array, basin: Basin) -> Array:
+    def _belongs(self, covariances: Array, basin: Basin) -> NDArray[np.bool_]:
         """Tell which draws, along a basin's axes, are nearer to its mode than to any other."""
         distances = []
         for other in self.basins:

@@ -67,8 +67,8 @@ class Reshaping:
             (_to_rows(draws, first_maps) for draws in first),
             (_to_rows(draws, second_maps) for draws in second),
         )
-        forward = cls(first_maps, matching, np.linalg.inv(second_maps))
-        return forward, cls(second_maps, matching.inverse, np.linalg.inv(first_maps))
+        forward = cls(first_maps, matching, np.linalg.inv(second_maps).astype(float))
+        return forward, cls(second_maps, matching.inverse, np.linalg.inv(first_maps).astype(float))
 
     def __call__(self, covariances: Array) -> tuple[Array, Array]:
         """Give the new draws, still to be moved by `after`, and the log Jacobian at each."""

@@ -28,14 +28,14 @@ class SourceModel:
         self.root = np.eye(len(centre))
         if prior.mean_cov is not None:
             # An upper triangular root keeps a far item's huge scatter on the first axes.
-            flipped = np.linalg.qr((matrix @ np.linalg.cholesky(prior.mean_cov))[::-1].T, mode="r")
+            flipped = np.linalg.qr((matrix @ np.linalg.cholesky(prior.mean_cov))[::-1].T).R
             self.root = flipped.T[::-1, ::-1]
         self.whiten = np.linalg.inv(self.root)
 
     def _along_axes(self, items: Item) -> tuple[Array, Array, Array]:
         """Find axes along which mu_s has a unit prior, and the t's scale is diagonal."""
         scales = self.whiten @ (self.scale + items.scatter) @ self.whiten.T
-        variances, axes = np.linalg.eigh(scales / items.count[..., None, None])
+        variances, axes = np.linalg.eigh(scales / items.replicates[..., None, None])
         gaps = np.einsum("...ij,...i->...j", axes, (items.mean - self.mean) @ self.whiten.T)
         return variances, axes, gaps
 
@@ -55,7 +55,7 @@ class SourceModel:
 
     def log_marginal(self, items: Item) -> Array:
         """Give the log marginal likelihood of each item's rows."""
-        size, count = len(self.mean), items.count
+        size, count = len(self.mean), items.replicates
         df = self.df + count
         counts, position = np.unique(df, return_inverse=True)
         result = multigammaln(counts / 2, size)[position] - multigammaln(self.df / 2, size)
@@ -74,13 +74,13 @@ class SourceModel:
 
     def draw(self, item: Item, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Make independent posterior draws of mu_s and W_s."""
-        df, scale = self.df + item.count, self.scale + item.scatter
+        df, scale = self.df + item.replicates, self.scale + item.scatter
         noise = rng.standard_normal((count, len(self.mean)))
         if self.kappa:
-            weight = self.kappa + item.count
-            scale = scale + self.kappa * item.count / weight * _outer(item.mean - self.mean)
+            weight = self.kappa + item.replicates
+            scale = scale + self.kappa * item.replicates / weight * _outer(item.mean - self.mean)
             within = inverse_wishart(df, np.broadcast_to(scale, (count, *scale.shape)), rng)
-            centre = (self.kappa * self.mean + item.count * item.mean) / weight
+            centre = (self.kappa * self.mean + item.replicates * item.mean) / weight
             return centre + np.einsum("nij,nj->ni", np.linalg.cholesky(within / weight), noise), within
         variances, axes, gaps = self._along_axes(item)
         log_u, log_integrand = self._mixture(df, variances, gaps, fineness=32)
@@ -89,4 +89,4 @@ class SourceModel:
         u = np.exp(np.interp(rng.uniform(0, cumulative[-1], count), cumulative, log_u))[:, None]
         prior_share = variances / (variances + u)
         offsets = (np.sqrt(prior_share) * noise - prior_share * gaps) @ (self.root @ axes).T
-        return item.mean + offsets, inverse_wishart(df, scale + item.count * _outer(offsets), rng)
+        return item.mean + offsets, inverse_wishart(df, scale + item.replicates * _outer(offsets), rng)

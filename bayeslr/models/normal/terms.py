@@ -19,7 +19,7 @@ from bayeslr.types import Array, Indices, Problem
 class Item(NamedTuple):
     """One source's rows. The arrays may share a first axis of pairs."""
 
-    count: Array
+    replicates: Array
     mean: Array
     scatter: Array
 
@@ -32,9 +32,9 @@ class Item(NamedTuple):
 
     def joined(self, other: Item, copies: float = 1) -> Item:
         """Pool the rows of both, with the other's counted `copies` times."""
-        count = self.count + copies * other.count
-        share, gap = copies * other.count / count, other.mean - self.mean
-        between = (self.count * share)[..., None, None] * gap[..., :, None] * gap[..., None, :]
+        count = self.replicates + copies * other.replicates
+        share, gap = copies * other.replicates / count, other.mean - self.mean
+        between = (self.replicates * share)[..., None, None] * gap[..., :, None] * gap[..., None, :]
         return Item(
             count, self.mean + share[..., None] * gap, self.scatter + copies * other.scatter + between
         )
@@ -88,7 +88,7 @@ class Density:
 
         Items with a first axis of pairs give densities with that axis.
         """
-        pairs, old = np.shape(sources[0][1].count) if sources else (), len(self.numbers)
+        pairs, old = np.shape(sources[0][1].replicates) if sources else (), len(self.numbers)
         size = len(self.prior_mean)
         numbers, means, scatters = (
             np.zeros((*pairs, old + len(sources), *shape)) for shape in ((4,), (size,), (size, size))
@@ -96,10 +96,10 @@ class Density:
         numbers[..., :old, :], means[..., :old, :] = self.numbers, self.means
         scatters[..., :old, :, :] = self.scatters
         for term, (power, item) in enumerate(sources, old):
-            numbers[..., 0, COUNT] += power * (item.count - 1)
+            numbers[..., 0, COUNT] += power * (item.replicates - 1)
             scatters[..., 0, :, :] += power * item.scatter
             numbers[..., term, :] = 1, 0, power, power
-            numbers[..., term, WITHIN] = 1 / item.count
+            numbers[..., term, WITHIN] = 1 / item.replicates
             means[..., term, :] = item.mean
         return replace(self, numbers=numbers, means=means, scatters=scatters)
 
@@ -124,7 +124,7 @@ def tempered_sources(
 def log_constant(sources: Sequence[tuple[float, Item]]) -> Array:
     """Give the factor of the sources' likelihood that holds no parameter."""
     logs = (
-        -power * item.mean.shape[-1] / 2 * (item.count * math.log(2 * math.pi) + np.log(item.count))
+        -power * item.mean.shape[-1] / 2 * (item.replicates * math.log(2 * math.pi) + np.log(item.replicates))
         for power, item in sources
     )
     return sum(logs, np.zeros(()))
