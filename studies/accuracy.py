@@ -55,9 +55,7 @@ def reference() -> None:
     print(f"| Miss in log10 BF | {len(misses)} | {max(misses):.4f} |")
     print(f"| Stated standard error | {len(errors)} | {max(errors):.4f} |")
     print(f"| Miss in log10 SD | {len(sd_misses)} | {max(sd_misses):.3f} |")
-    print(
-        f"| SD infinite or finite as the answer says | {len(infinite)} | {len(infinite) - sum(infinite)} wrong |"
-    )
+    print(f"| Whether the SD is infinite | {len(infinite)} | {len(infinite) - sum(infinite)} wrong |")
 
 
 def seeds() -> None:
@@ -77,9 +75,7 @@ def seeds() -> None:
             ratios.append(values.std(ddof=1) / errors.mean())
             misses.append(np.abs(values - answers[problem]["log10_bf"]).max())
             print(f"{name} {problem}: {ratios[-1]:.2f}, {misses[-1]:.4f}", file=sys.stderr)
-        print(
-            f"| {problem} source | {len(ratios)} | {min(ratios):.2f} to {max(ratios):.2f} | {max(misses):.4f} |"
-        )
+        print(f"| {problem} | {len(ratios)} | {min(ratios):.2f} to {max(ratios):.2f} | {max(misses):.4f} |")
 
 
 def calibration(replicates: int = 3000) -> None:

@@ -119,11 +119,11 @@ def other_jobs(scale: int) -> dict[str, Callable[[], object]]:
     scores.to_csv("scores.csv", index=False)
     mixtures = f"--mixtures {10_000 * scale} --repeats 1 --seed 1"
     commands = {
-        "evaluate, 100,000 scores, with report": "evaluate scores.csv --report page.html --save-calibrator c.json",
+        "evaluate, 100,000 scores, report": "evaluate scores.csv --report p.html --save-calibrator c.json",
         "calibrate, 10 values": "calibrate c.json " + "1.5 " * 10 * scale,
-        "fire train, 10,000 mixtures, 40 bootstraps": f"fire train library.csv -o model.nc --bootstrap 40 {mixtures}",
+        "fire train, 10,000 mixtures": f"fire train library.csv -o model.nc --bootstrap 40 {mixtures}",
         "fire score, the library as samples": "fire score model.nc " + "library.csv " * scale,
-        "fire validate, 10,000 mixtures, with report": f"fire validate library.csv {mixtures} --report page.html",
+        "fire validate, 10,000 mixtures, report": f"fire validate library.csv {mixtures} --report p.html",
     }
     prior = bayeslr.prior_from_beliefs(["a", "b", "c"], mean=[0, 0, 0], between_sd=1, within_sd=0.1)
     draws = bayeslr.prior_predictive(prior, draws=10_000 * scale, replicates=3, rng=1)

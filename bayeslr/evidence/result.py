@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from bayeslr.data.measurements import Case
@@ -162,7 +162,11 @@ class Comparison(Evidence):
 
     def result_section(self) -> Section:
         section = super().result_section()
-        return Section(section.title, section.rows, section.header, [*section.text, *self.plugin_notes])
+        return replace(section, text=[*section.text, *self.plugin_notes])
+
+    def interval_section(self) -> Section:
+        section = super().interval_section()
+        return replace(section, text=[*section.text, *[wording.SMALL_CONTROL] * (self.problem == "specific")])
 
     def case_section(self) -> Section:
         rows = [("Model", self.model), ("Prior", self.prior_note), ("Checks", self.checks.summary)]

@@ -17,6 +17,10 @@ INFINITE_SD = (
     "The LR's posterior SD is infinite, so Theorem 3's interval is all of (0, infinity). "
     "Use the equal-tailed interval."
 )
+SMALL_CONTROL = (
+    "The intervals are under M2, where only the control informs the specific source. With few control "
+    "rows they tend to lie too low if M1 is true, however large the background."
+)
 
 
 def value_row(name: str, log10_value: float, remark: str = "") -> tuple[str, ...]:

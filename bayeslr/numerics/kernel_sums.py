@@ -57,7 +57,7 @@ def log_kernel_sums_between(first: Array, second: Array, share: float, centres: 
 
 
 def _nearest(points: Array, chunks: list[Array]) -> Array:
-    return np.min([squared_distances(points, chunk).min(axis=1) for chunk in chunks], axis=0)
+    return np.array([squared_distances(points, chunk).min(axis=1) for chunk in chunks], float).min(axis=0)
 
 
 def _factors(points: Array, centres: Array, nearest: Array, share: float) -> Array:

@@ -47,7 +47,7 @@ class Pairs:
         first = codes[: len(values)]
         second = codes[len(values) :] if len(given) == 2 else first
         if (first[truth] != second[truth]).any():
-            source_of = _linked(first[truth], second[truth], codes.max() + 1)
+            source_of = _linked(first[truth], second[truth], int(codes.max()) + 1)
             first, second = source_of[first], source_of[second]
         return cls(values, truth, first, second)
 

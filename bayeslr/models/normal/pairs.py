@@ -53,7 +53,8 @@ def _factorise(covariances: Array, out: Array) -> None:
 
 def _ratio_of_means(first: Array, second: Array) -> tuple[Array, Array]:
     """Give log(mean(exp(first)) / mean(exp(second))) along each row, and its error."""
-    count, value, influence, bias = first.shape[1], 0.0, 0.0, 0.0
+    count, influence = first.shape[1], np.zeros(first.shape)
+    value, bias = np.zeros((2, len(first)))
     for sign, logs in ((1, first), (-1, second)):
         peak = logs.max(axis=1)
         weights = np.exp(logs - peak[:, None])
@@ -66,7 +67,7 @@ def _ratio_of_means(first: Array, second: Array) -> tuple[Array, Array]:
         influence += sign * weights / mean[:, None]
         # Too few draws miss the largest weights. This bound on the loss is empirical.
         bias += spread * np.minimum(spread / count**0.4, 1) + truncated / np.sqrt(count)
-    return np.asarray(value), np.sqrt(np.var(influence, axis=1, ddof=1) / count + np.square(bias))
+    return value, np.sqrt(influence.var(axis=1, ddof=1) / count + bias**2)
 
 
 class PairScorer:
