@@ -27,7 +27,7 @@ READING_DEPTH = 20.0
 SETTLING_SWEEPS, LEAST_SWEEPS = 16, 64
 # The work that a Bayes factor may take at the default precision, in the units of `Chains.sweep_cost`.
 BUDGET, MOST_BUDGETS = 5e6, 100
-LEAST_EFFECTIVE_DRAWS = 10
+LEAST_EFFECTIVE_DRAWS, MOST_RHAT = 10, 1.5
 
 
 def _error(influences: Array) -> float:
@@ -38,7 +38,8 @@ def _error(influences: Array) -> float:
 class RobustLikelihood:
     """Implements `protocol.Likelihood`, with one set of chains for each proposition."""
 
-    effort = Effort(precision=0.05, draws=2048, most_rhat=1.5, least_ess=50)
+    # The bridge judges the mixing itself, and keeps any further work within the budget.
+    effort = Effort(precision=0.05, draws=2048, most_rhat=math.inf, least_ess=0)
 
     def __init__(
         self, fitted: Chains, control: Measurements, recovered: Measurements, problem: Problem
@@ -94,12 +95,15 @@ class RobustLikelihood:
         for proposition, done in self._log_lrs.items():
             for _ in self._visits(proposition, sweeps - len(done), rng):
                 pass
-        value, up, down = bennett(np.array(self._log_lrs["M2"]), -np.array(self._log_lrs["M1"]))
+        apart, together = np.array(self._log_lrs["M2"]), np.array(self._log_lrs["M1"])
+        value, up, down = bennett(apart, -together)
         influences = (up.mean(axis=0) - down.mean(axis=0)) / max(up.mean(), 1e-300)
-        apart = "the posteriors under the two propositions barely overlap, so the error may be understated"
-        return Estimate(
-            value, _error(influences), (apart,) if 2 * up.sum() < LEAST_SHARED_DRAWS else ()
-        ), influences
+        doubts = []
+        if 2 * up.sum() < LEAST_SHARED_DRAWS:
+            doubts.append("the posteriors under the two propositions barely overlap")
+        if apart.var() > MOST_RHAT**2 * apart.var(axis=0).mean():
+            doubts.append("its chains group the sources in ways that give very different LRs")
+        return Estimate(value, _error(influences), tuple(doubts)), influences
 
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> tuple[Estimate, Array]:
         budgets = min(max(self.effort.precision * LN10 / precision, 1) ** 2, MOST_BUDGETS)
