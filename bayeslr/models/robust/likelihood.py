@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 READING_DEPTH = 20.0
 SETTLING_SWEEPS, LEAST_SWEEPS = 16, 64
 # The work that a Bayes factor may take at the default precision, in the units of `Chains.sweep_cost`.
-BUDGET, MOST_BUDGETS = 5e6, 100
+BUDGET, MOST_BUDGETS, READING_COST = 5e6, 100, 0.4
 LEAST_EFFECTIVE_DRAWS, MOST_RHAT = 10, 1.5
 
 
@@ -107,7 +107,9 @@ class RobustLikelihood:
 
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> tuple[Estimate, Array]:
         budgets = min(max(self.effort.precision * LN10 / precision, 1) ** 2, MOST_BUDGETS)
-        most = int(budgets * max(BUDGET / self._fitted.sweep_cost / 2, LEAST_SWEEPS))
+        readings = self._fitted.count * np.diff(self._items.reading_starts).prod()
+        cost = 2 * (self._fitted.sweep_cost + READING_COST * readings)
+        most = int(budgets * max(BUDGET / cost, LEAST_SWEEPS))
         sweeps = self._sweeps
         while True:
             estimate, influences = self._bridge(sweeps, rng)
