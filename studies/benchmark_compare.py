@@ -27,7 +27,7 @@ CASES = {"small": "panes-AA-AA-expert1", "large": "windows-1-1"}
 FAMILIES = {"small": "panes-*", "large": "windows-*"}
 JAGS_DRAWS = {"small": 40_000, "large": 1_000}
 PYMC_DRAWS = {"small": 10_000, "large": 3_000}
-BAYESLR_DRAWS = 2**16
+BAYESLR_DRAWS = 2**15
 WANTED_ESS = 10_000
 # ESS per second, then a whole compare, each as a multiple of the best peer's speed.
 TARGETS = {"small": (30, 5), "large": (150, 50)}
@@ -79,8 +79,8 @@ def peer_rates(size: str) -> dict[str, float]:
 def fit_rate(folder: Path) -> float:
     job = partial(bayeslr.fit, folder / TABLES[0], source="source", prior=folder / "prior.json", rng=1)
     job()
-    fitted, seconds = timed(partial(job, draws=BAYESLR_DRAWS))
-    return smallest_ess(fitted.posterior) / seconds
+    seconds = median(timed(partial(job, draws=BAYESLR_DRAWS))[1] for _ in range(5))
+    return smallest_ess(job(draws=BAYESLR_DRAWS).posterior) / seconds
 
 
 def compare_seconds(folder: Path, repeats: int, **settings: Any) -> float:

@@ -78,6 +78,15 @@ def _normal_scores(draws: Array) -> Array:
     return scores.reshape(draws.shape)
 
 
+def _split_rhat(draws: Array) -> Array:
+    """Equal to `arviz.rhat(method="split")`, which also works one scalar at a time."""
+    half = draws.shape[2] // 2
+    halves = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratio = halves.mean(axis=2).var(axis=1, ddof=1) / halves.var(axis=2, ddof=1).mean(axis=1)
+    return np.sqrt(ratio + (half - 1) / half)
+
+
 def diagnose(posterior: xr.Dataset, log10_lr: Array | None = None) -> Diagnostics:
     """Diagnose a posterior's variables, or those that `attrs["diagnosed"]` names, and the LR's draws."""
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -88,13 +97,9 @@ def diagnose(posterior: xr.Dataset, log10_lr: Array | None = None) -> Diagnostic
         names, draws = [*names, "log10_lr"], np.concatenate([draws, log10_lr[None]])
     varies = np.ptp(draws, axis=(1, 2)) > 0
     draws = draws[varies]
-    dims = ("parameter", "chain", "draw")
-    bulk = xr.Dataset({"bulk": (dims, _normal_scores(draws))})
-    folded = np.abs(draws - np.median(draws, axis=(1, 2), keepdims=True))
-    both = arviz.rhat(bulk.assign(tail=(dims, _normal_scores(folded))), method="split")
-    rhat, ess = (
-        np.fmax(both["bulk"].values, both["tail"].values),
-        arviz.ess(bulk, method="mean")["bulk"].values,
-    )
+    bulk = _normal_scores(draws)
+    tail = _normal_scores(np.abs(draws - np.median(draws, axis=(1, 2), keepdims=True)))
+    rhat = np.fmax(_split_rhat(bulk), _split_rhat(tail))
+    ess = arviz.ess(xr.Dataset({"x": (("parameter", "chain", "draw"), bulk)}), method="mean")["x"].values
     labels = {"parameter": np.array(names, dtype=object)[varies]}
     return Diagnostics(xr.DataArray(rhat, labels, name="rhat"), xr.DataArray(ess, labels, name="ess"))

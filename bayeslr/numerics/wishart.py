@@ -6,6 +6,7 @@ from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import kernel
 from bayeslr.numerics.lanes import view
 from bayeslr.numerics.matrices import cholesky, from_factor
+from bayeslr.numerics.noise import normal_lanes
 from bayeslr.types import Array
 
 
@@ -31,7 +32,7 @@ def inverse_wishart(df: float | Array, scales: Array, rng: np.random.Generator) 
     blocks, size = packed.shape[:2]
     bartletts = np.zeros_like(packed)
     rows, columns = np.tril_indices(size, -1)
-    bartletts[:, rows, columns] = rng.standard_normal((blocks, len(rows), lanes.WIDTH))
+    bartletts[:, rows, columns] = normal_lanes(rng, blocks, len(rows))
     for index in range(size):
         bartletts[:, index, index] = np.sqrt(rng.chisquare(df - size + 1 + index, (blocks, lanes.WIDTH)))
     _divide(packed, bartletts, lanes.zeros(size, size))

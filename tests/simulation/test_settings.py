@@ -54,7 +54,7 @@ def test_files_are_found_beside_the_settings_and_items_may_be_named(toml, tmp_pa
         'background = "panes.csv"\nsource = "source"\ncontrol = "pane1:1-3"\nrecovered = "panes.csv@pane2"'
     )
     result = study.agreement(settings=toml(f'{lines}\npriors = ["prior.json"]'), grow="control", **QUICK)
-    assert "58 sources" in repr(result)
+    assert "58 sources" in " ".join(repr(result).split())
     assert result.findings()["experts"][1]["name"] == "default prior"
     assert result.failed == 0
 

@@ -11,6 +11,7 @@ from bayeslr.models.normal.density import moved_log_density, work_for
 from bayeslr.models.normal.hamiltonian import POSITION, Chart, State, Tally, iterate
 from bayeslr.models.normal.terms import Density
 from bayeslr.numerics import lanes
+from bayeslr.numerics.noise import normal_lanes
 from bayeslr.types import Array
 
 WINDOW = 12
@@ -19,7 +20,7 @@ MAX_STEPS = 256
 MAX_THINNING = 8
 LEAST_ACCEPTANCE = 0.75
 MOST_AUTOCORRELATION = 0.45
-NOISE_AT_ONCE = 2**20
+NOISE_AT_ONCE = 2**17
 
 
 class Draws(NamedTuple):
@@ -79,7 +80,7 @@ class Basin:
         # Some trajectories take finer steps, which frees chains from the stiff tails.
         steps = self.steps * np.where(rng.random(iterations) < 0.1, 3.0, 1.0)
         randomness = (
-            rng.standard_normal((iterations, *self.chart.scale.shape, lanes.WIDTH)),
+            normal_lanes(rng, iterations, *self.chart.scale.shape),
             rng.standard_exponential((iterations, lanes.WIDTH)),
             rng.uniform(1.35, 1.85, iterations),
             steps,

@@ -22,8 +22,7 @@ from bayeslr.types import Array, Problem, Proposition
 if TYPE_CHECKING:
     import xarray as xr
 
-BATCH = 2048
-ROUGH = 0.03
+BATCH = 1024
 # The most draws that one moment may spend, times the cost of a draw in matrix entries and terms.
 WORK_LIMIT = 2e9
 MOST_DRAWS = 2**23
@@ -99,7 +98,8 @@ class NormalLikelihood:
             means, within = self._source.draw(rows, math.prod(drawn["mu"].shape[:2]), rng)
             drawn["mu_s"] = (self._centre + means @ self._to_units.T).reshape(drawn["mu"].shape)
             drawn["W_s"] = (self._to_units @ within @ self._to_units.T).reshape(drawn["W"].shape)
-        return labelled(drawn, self.features)
+        # The source's own draws are independent, and need no diagnosis.
+        return labelled(drawn, self.features).assign_attrs(diagnosed="mu B W")
 
     def log_lr(self, parameters: xr.Dataset) -> Array:
         arrays = {str(name): variable.values for name, variable in parameters.data_vars.variables.items()}
@@ -117,7 +117,6 @@ class NormalLikelihood:
             exact -= self._source.log_marginal(control)
         budget = min(int(WORK_LIMIT / self._background.scatters.size), MOST_DRAWS)
         end = 1.0 if self._sources(power) else 0.0
-        batch = BATCH if precision < ROUGH else BATCH // 2
         path, align = partial(self._path, power), partial(Posterior.align, precision=precision, rng=rng)
-        ratio = log_ratio_along(path, -1.0, end, precision, rng, batch=batch, budget=budget, align=align)
+        ratio = log_ratio_along(path, -1.0, end, precision, rng, batch=BATCH, budget=budget, align=align)
         return ratio + Estimate(float(exact))

@@ -18,6 +18,7 @@ from bayeslr.models.normal.reshaping import Reshaping
 from bayeslr.models.normal.terms import Density
 from bayeslr.numerics import lanes
 from bayeslr.numerics.bridge import bennett, overlap_of
+from bayeslr.numerics.noise import normal_lanes
 from bayeslr.types import Array
 
 NEGLIGIBLE_LOG_DENSITY = 15.0
@@ -27,6 +28,7 @@ SAME_MODE = 0.25
 DRAWS_PER_ENTRY = 32
 FITTING_BATCH = 1024
 MOST_RESHAPED = 50
+ENTRIES_AT_ONCE = 2**17
 
 
 def _starts(density: Density) -> Array:
@@ -165,10 +167,13 @@ class Posterior:
     ) -> dict[str, Array]:
         """Draw mu, B and W over (chain, draw), for the features `centre + to_units @ x`."""
         limits.check(count * len(centre) ** 2, limits.MAX_DRAWN_VALUES, "draws times features squared")
-        covariances, matrix = self.draw(count, rng).covariances, to_units @ self.main.from_axes
-        length, _, size, _, chains = covariances.shape
-        means = rng.standard_normal((length, size, chains))
-        self.main.log_density(covariances, self._unmoved, means)
-        moved = matrix @ (matrix @ covariances).reshape(length, 2, size, -1)
-        between, within = moved.reshape(covariances.shape).transpose(1, 4, 0, 2, 3)
+        size, length, matrix = len(centre), -(-count // lanes.WIDTH), to_units @ self.main.from_axes
+        means, covariances = normal_lanes(rng, length, size), lanes.zeros(length, 2, size, size)
+        at_once = max(ENTRIES_AT_ONCE // covariances[0].size, 8)
+        for start in range(0, length, at_once):
+            out = covariances[start : start + at_once].reshape(-1, 2, size, size * lanes.WIDTH)
+            drawn = self.draw(len(out) * lanes.WIDTH, rng).covariances
+            self.main.log_density(drawn, self._unmoved, means[start : start + at_once])
+            np.matmul(matrix, (matrix @ drawn).reshape(out.shape), out=out)
+        between, within = covariances.transpose(1, 4, 0, 2, 3)
         return {"mu": centre + np.moveaxis(matrix @ means, -1, 0), "B": between, "W": within}
