@@ -183,11 +183,11 @@ def compare_case(
     """Do what `compare` does under a Bayesian model, for data that are already read."""
     seed = recordable_seed(rng)
     built = build_model(model, case.background, prior, problem, np.random.default_rng(seed).spawn(1)[0])
+    checks = run_checks(case, prior, problem, model=model)
     likelihood = built.likelihood(case.control, case.recovered)
     evidence = weigh(
         likelihood, precision=precision, draws=draws, verbal=verbal, prior_odds=prior_odds, rng=seed
     )
-    checks = run_checks(case, prior, problem, model=model)
     plugin: tuple[float | None, tuple[str, ...]]
     try:
         plugin = _plugin_ratio(case, "normal-plugin", None, problem)

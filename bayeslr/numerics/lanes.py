@@ -24,7 +24,7 @@ WIDTH = 16
 Lanes: TypeAlias = Any
 View: TypeAlias = Any
 
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
 
 
@@ -77,7 +77,7 @@ _LANES = _LanesType()
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _LanesType) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, VECTOR)
 
 
 @register_model(_ViewType)
@@ -91,7 +91,7 @@ def _as_vector(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if kind == _LANES:
         return value
     number = context.cast(builder, value, kind, types.float64)
-    first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
+    first = builder.insert_element(VECTOR(ir.Undefined), number, _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
 
@@ -117,7 +117,7 @@ def _locate(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, l
 def _view(typing: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = context.make_array(array)(context, builder, values[0])
-        data = builder.bitcast(given.data, _VECTOR.as_pointer())
+        data = builder.bitcast(given.data, VECTOR.as_pointer())
         return _make_view(context, builder, data, cgutils.unpack_tuple(builder, given.shape)[:-1])
 
     if array.layout == "C" and array.dtype == types.float64:
@@ -184,7 +184,7 @@ def _instruction(name: str) -> Callable[..., Any]:
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
-    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(sign, left, right), _VECTOR)
+    return lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(sign, left, right), VECTOR)
 
 
 for _name, _code in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
@@ -194,7 +194,7 @@ _arithmetic(operator.gt, _comparison(">"))
 _arithmetic(operator.lt, _comparison("<"))
 
 
-def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Callable[..., Any]:
+def lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Callable[..., Any]:
     """Make a function of one operand."""
 
     @intrinsic
@@ -207,17 +207,15 @@ def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Callable[..., A
     return function
 
 
-def _llvm_function(name: str) -> Callable[..., Any]:
-    def call(builder: Any, vector: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-        return builder.call(function, [vector])
-
-    return _lanewise(call)
+def _square_root(builder: Any, vector: Any) -> Any:
+    kind = ir.FunctionType(VECTOR, [VECTOR])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64"), [vector]
+    )
 
 
 def _is_set(builder: Any, vector: Any) -> Any:
-    return builder.fcmp_ordered("!=", vector, _VECTOR(None))
+    return builder.fcmp_ordered("!=", vector, VECTOR(None))
 
 
 def _any_set(builder: Any, vector: Any) -> Any:
@@ -236,6 +234,6 @@ def _choose(typing: Any, condition: Any, if_set: Any, otherwise: Any) -> Any:
 
 
 choose: Callable[[Lanes, Lanes, Lanes], Lanes] = _choose
-filled = _lanewise(lambda builder, vector: vector)
-any_lane = _lanewise(_any_set, types.boolean)
-sqrt, log, exp = map(_llvm_function, ("sqrt", "log", "exp"))
+filled = lanewise(lambda builder, vector: vector)
+any_lane = lanewise(_any_set, types.boolean)
+sqrt = lanewise(_square_root)

@@ -1,7 +1,8 @@
 """Small dense linear algebra on views of lanes. A triangular matrix's upper part is never touched."""
 
 from bayeslr.numerics.compiling import step
-from bayeslr.numerics.lanes import Lanes, View, any_lane, choose, filled, log, sqrt
+from bayeslr.numerics.lane_math import log
+from bayeslr.numerics.lanes import Lanes, View, any_lane, choose, filled, sqrt
 
 JACOBI_TOLERANCE = 1e-14
 JACOBI_SWEEPS = 30
@@ -44,7 +45,7 @@ def log_determinant(factor: View) -> Lanes:
     total, product = filled(0.0), filled(1.0)
     for j in range(len(factor)):
         product *= factor[j, j]
-        if j % 4 == 3 or j == len(factor) - 1:  # Logs are slow, but long products overflow.
+        if j % 4 == 3 or j == len(factor) - 1:  # Longer products could overflow.
             total += log(product)
             product = filled(1.0)
     return 2.0 * total
@@ -97,14 +98,28 @@ def invert(matrix: View, scratch: View) -> Lanes:
 
 
 @step
+def _multiply(matrix: View, vector: View, rows: int, out: View) -> None:
+    """Give the first rows of `matrix @ vector`, three at a time so that they share the vector's loads."""
+    for i in range(0, rows - 2, 3):
+        first, second, third = filled(0.0), filled(0.0), filled(0.0)
+        for k in range(len(vector)):
+            first += matrix[i, k] * vector[k]
+            second += matrix[i + 1, k] * vector[k]
+            third += matrix[i + 2, k] * vector[k]
+        out[i], out[i + 1], out[i + 2] = first, second, third
+    for i in range(rows - rows % 3, rows):
+        out[i] = dot(matrix[i], vector, len(vector))
+
+
+@step
 def sandwich(outer: View, inner: View, out: View, row: View) -> None:
     """Give `outer @ inner @ outer.T` for a symmetric `inner`. `row` is scratch."""
     size = len(inner)
     for i in range(size):
-        for j in range(size):
-            row[j] = dot(outer[i], inner[j], size)
-        for j in range(i + 1):
-            out[i, j] = out[j, i] = dot(row, outer[j], size)
+        _multiply(inner, outer[i], size, row)
+        _multiply(outer, row, i + 1, out[i])
+        for j in range(i):
+            out[j, i] = out[i, j]
 
 
 @step

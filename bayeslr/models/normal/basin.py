@@ -78,11 +78,12 @@ class Basin:
     def _run(self, out: Draws, thinning: int, rng: np.random.Generator) -> None:
         iterations = len(out.heights) * thinning
         # Some trajectories take finer steps, which frees chains from the stiff tails.
-        steps = self.steps * np.where(rng.random(iterations) < 0.1, 3.0, 1.0)
+        steps = self.steps * np.where(rng.random(iterations) < 0.05, 3.0, 1.0)
         randomness = (
             normal_lanes(rng, iterations, *self.chart.scale.shape),
             rng.standard_exponential((iterations, lanes.WIDTH)),
-            rng.uniform(1.35, 1.85, iterations),
+            # A little past a quarter turn, which offsets the correlation that rejections bring.
+            rng.uniform(1.5, 1.95, iterations),
             steps,
         )
         iterate(self._states, self.chart, self.terms, (*self._space, self._tally), randomness, *out)

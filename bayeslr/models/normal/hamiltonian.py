@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from bayeslr.models.normal.density import Terms, Work, gradient, log_density, view_terms, view_work
 from bayeslr.numerics.compiling import kernel, step
-from bayeslr.numerics.lanes import Lanes, View, choose, exp, filled, view
+from bayeslr.numerics.lane_math import exp
+from bayeslr.numerics.lanes import Lanes, View, choose, filled, view
 from bayeslr.numerics.matrices import copy_where, dot, from_factor, invert_lower
 from bayeslr.types import Array
 

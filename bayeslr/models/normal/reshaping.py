@@ -13,7 +13,8 @@ import numpy as np
 
 from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import kernel
-from bayeslr.numerics.lanes import exp, log, view
+from bayeslr.numerics.lane_math import exp, log
+from bayeslr.numerics.lanes import view
 from bayeslr.numerics.matching import Matching
 from bayeslr.numerics.matrices import cholesky, from_factor, invert_lower, sandwich
 from bayeslr.types import Array

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from typing import NamedTuple
 
@@ -22,9 +23,11 @@ from bayeslr.models.robust.sources import (
     sweep_case,
     workspace,
 )
+from bayeslr.numerics.cores import available_cores
 from bayeslr.types import Array, Indices, Proposition
 
 CHAINS = 32
+PARTS, ROWS_WORTH_THREADS = 4, 600
 # Items 0 and 1 are the control and the recovered item: each alone, and then as one source.
 CASE_SOURCES = np.array([[0, -1], [1, -1], [0, 1]])
 
@@ -74,9 +77,21 @@ class Chains:
 
     def _tally_background(self, classes: Array, logs: Array, rng: np.random.Generator) -> Tally:
         tally = Tally.empty(self.count, self.settings.classes, self.settings.size)
-        background = (self._rows, self._starts, self._log_wild, self._labels, self._clean)
-        room = workspace(self._starts, 1, self.settings.size)
-        sweep_background(classes, logs, *background, self._turn, tally, *room, rng)
+
+        def sweep(part: slice, stream: np.random.Generator) -> None:
+            background = (self._rows, self._starts, self._log_wild, self._labels[part], self._clean[part])
+            own = Tally(*(array[part] for array in tally))
+            room = workspace(self._starts, 1, self.settings.size)
+            sweep_background(classes[part], logs[part], *background, self._turn, own, *room, stream)
+
+        # The parts depend on the data alone, so that a seed gives the same result on any number of cores.
+        if len(self._rows) < ROWS_WORTH_THREADS:
+            sweep(slice(None), rng)
+        else:
+            size = -(-self.count // PARTS)
+            parts = [slice(start, start + size) for start in range(0, self.count, size)]
+            with ThreadPoolExecutor(available_cores()) as pool:
+                list(pool.map(sweep, parts, rng.spawn(len(parts))))
         return tally
 
     def _update(self, tally: Tally, more_rows: int, rng: np.random.Generator) -> None:

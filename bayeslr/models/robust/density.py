@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslr.models.robust.lane_math import exp, lane, larger, largest, log, total
 from bayeslr.models.robust.population import CLEAN, DETERMINANT, OFFSET, REACH, SHARE, SPREAD, WILD
 from bayeslr.models.robust.scales import LOG_SPREADS, OFFSETS, REACHES, SPREADS
 from bayeslr.numerics.compiling import kernel, step
+from bayeslr.numerics.lane_math import exp, lane, larger, largest, log, total
 from bayeslr.numerics.lanes import WIDTH, Lanes, View, choose, filled, view
 from bayeslr.types import Array, Indices
 

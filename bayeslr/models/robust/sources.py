@@ -28,11 +28,11 @@ from bayeslr.models.robust.density import (
     summarise,
     summarise_readings,
 )
-from bayeslr.models.robust.lane_math import exp, lane, largest, total
 from bayeslr.models.robust.population import CLEAN, DETERMINANT, OFFSET, REACH, SHARE, SPREAD, WILD
 from bayeslr.models.robust.scales import OFFSETS, REACHES, SPREADS
 from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import kernel, step
+from bayeslr.numerics.lane_math import exp, lane, largest, total
 from bayeslr.numerics.lanes import WIDTH, Lanes, View, filled, view
 from bayeslr.types import Array, Indices
 

@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from bayeslr.numerics.compiling import step
-from bayeslr.numerics.lanes import _VECTOR, WIDTH, Lanes, _lanewise, choose
+from bayeslr.numerics.lanes import VECTOR, WIDTH, Lanes, choose, lanewise
 
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _MANTISSA_BITS = _BITS([52] * WIDTH)
@@ -19,12 +19,12 @@ _ROUNDER = 2.0**52 + 1023
 
 
 def _low_bits_as_exponent(builder: Any, vector: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(vector, _BITS), _MANTISSA_BITS), _VECTOR)
+    return builder.bitcast(builder.shl(builder.bitcast(vector, _BITS), _MANTISSA_BITS), VECTOR)
 
 
 def _exponent_as_low_bits(builder: Any, vector: Any) -> Any:
     exponent = builder.lshr(builder.bitcast(vector, _BITS), _MANTISSA_BITS)
-    return builder.bitcast(builder.or_(exponent, _BITS([(1023 + 52) << 52] * WIDTH)), _VECTOR)
+    return builder.bitcast(builder.or_(exponent, _BITS([(1023 + 52) << 52] * WIDTH)), VECTOR)
 
 
 def _reduction(combine: Callable[..., Any]) -> Callable[[Lanes], float]:
@@ -36,7 +36,7 @@ def _reduction(combine: Callable[..., Any]) -> Callable[[Lanes], float]:
             width //= 2
         return builder.extract_element(vector, index(0))
 
-    return _lanewise(emit, types.float64)
+    return lanewise(emit, types.float64)
 
 
 @intrinsic
@@ -51,8 +51,8 @@ def _lane(typing: Any, vector: Any, index: Any) -> Any:
 lane: Callable[[Lanes, int], float] = _lane
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_power_of_two = _lanewise(_low_bits_as_exponent)
-_exponent = _lanewise(_exponent_as_low_bits)
+_power_of_two = lanewise(_low_bits_as_exponent)
+_exponent = lanewise(_exponent_as_low_bits)
 
 
 @step
@@ -63,8 +63,8 @@ def larger(first: Lanes, second: Lanes) -> Lanes:
 
 @step
 def exp(value: Lanes) -> Lanes:
-    """Give the exponential to about ten digits, for values up to 700. Those below -700 count as -700."""
-    value = larger(value, -700.0)
+    """Give the exponential to about ten digits, with values cut off at -700 and 700."""
+    value = choose(value > 700.0, 700.0, larger(value, -700.0))
     rounded = value * (1 / _LN2) + _ROUNDER
     x = value - (rounded - _ROUNDER) * _LN2
     square = x * x
