@@ -23,7 +23,7 @@ def _checked(name: str, values: Any, axes: int, size: int) -> Array:
     array = np.array(values, dtype=float, ndmin=axes)
     if array.shape[-axes:] != (size,) * axes or not np.isfinite(array).all():
         raise InputError(
-            f"parameter {name} must be finite, and its shape must end in {(size,) * axes}; it is {array.shape}."
+            f"parameter {name} must be finite, with last axes {(size,) * axes}; its shape is {array.shape}."
         )
     if axes == 2:
         sds = np.sqrt(np.abs(np.einsum("...ii->...i", array))) + 1e-300

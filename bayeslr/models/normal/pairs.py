@@ -31,7 +31,7 @@ from bayeslr.types import LN10, Array, Indices, Problem
 POOL = 256
 # Draws for each pair, and how many times smaller than the tolerance its error must then be.
 STAGES = ((8, 16), (32, 8), (256, 6), (2048, 5))
-FULL_MARGIN = 5
+FULL_MARGIN = 6
 ROUGH_PRECISION = 0.3
 MODE_TOLERANCE = 0.02
 RIVAL_LOG_DENSITY = 8.0
@@ -210,7 +210,8 @@ class PairScorer:
             weights = self._log_weights([(1, items.take(chunk))], draws)
             return weights, np.zeros_like(weights)
 
-        least = _tolerance(np.zeros(()))
+        # One error here enters a whole column of pairs, and the columns are few, so they are held tighter.
+        least = _tolerance(np.zeros(())) / 2
         denominators, errors, unsettled = self._refined(
             len(items.replicates), weigh, lambda _: least, STAGES[1:]
         )
