@@ -24,6 +24,7 @@ import bayeslr
 from bayeslr import fire
 from bayeslr.cli.main import main
 
+LIBRARY = "synthetic-library.csv"
 ITEMS = "background.csv control.csv recovered.csv --source source --seed 1"
 PAIRS = "background.csv controls.csv items.csv --source source --seed 1"
 COMMANDS = {
@@ -121,9 +122,9 @@ def other_jobs(scale: int) -> dict[str, Callable[[], object]]:
     commands = {
         "evaluate, 100,000 scores, report": "evaluate scores.csv --report p.html --save-calibrator c.json",
         "calibrate, 10 values": "calibrate c.json " + "1.5 " * 10 * scale,
-        "fire train, 10,000 mixtures": f"fire train library.csv -o model.nc --bootstrap 40 {mixtures}",
-        "fire score, the library as samples": "fire score model.nc " + "library.csv " * scale,
-        "fire validate, 10,000 mixtures, report": f"fire validate library.csv {mixtures} --report p.html",
+        "fire train, 10,000 mixtures": f"fire train {LIBRARY} -o model.nc --bootstrap 40 {mixtures}",
+        "fire score, the library as samples": "fire score model.nc " + f"{LIBRARY} " * scale,
+        "fire validate, 10,000 mixtures, report": f"fire validate {LIBRARY} {mixtures} --report p.html",
     }
     prior = bayeslr.prior_from_beliefs(["a", "b", "c"], mean=[0, 0, 0], between_sd=1, within_sd=0.1)
     draws = bayeslr.prior_predictive(prior, draws=10_000 * scale, replicates=3, rng=1)
@@ -132,7 +133,7 @@ def other_jobs(scale: int) -> dict[str, Callable[[], object]]:
         "prior_predictive, 10,000 draws": partial(bayeslr.prior_predictive, prior, draws=10_000 * scale),
         "log10_lr, 10,000 draws": partial(bayeslr.log10_lr, draws[["mu", "B", "W"]], *rows),
         "fire.mix, 10,000 mixtures": partial(
-            fire.mix, "library.csv", settings=fire.Settings(mixtures=10_000 * scale), rng=1
+            fire.mix, LIBRARY, settings=fire.Settings(mixtures=10_000 * scale), rng=1
         ),
     }
 
