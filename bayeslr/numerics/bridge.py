@@ -46,16 +46,22 @@ def _logistic(values: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * values)
 
 
-def bennett(forward: Array, backward: Array) -> tuple[float, Array, Array]:
-    """Solve for a log ratio of constants, and give each side's bridge terms, whose means are equal."""
+def bennett(
+    forward: Array, backward: Array, weights: tuple[Array | float, Array | float] = (1.0, 1.0)
+) -> tuple[float, Array, Array]:
+    """Solve for a log ratio of constants, and give each side's bridge terms, whose means are equal.
+
+    Each side's draws may have weights, with a mean of 1.
+    """
     forward, backward = (np.where(np.isnan(side), -np.inf, side) for side in (forward, backward))
     ends = np.r_[forward.ravel(), -backward.ravel()]
     ends = ends[np.isfinite(ends)]
     low, high = (ends.min() - 40, ends.max() + 40) if len(ends) else (0.0, 0.0)
     value = float(np.median(ends)) if len(ends) else 0.0
     for _ in range(200):
-        up, down = _logistic(forward - value), _logistic(backward + value)
-        gap, slope = up.mean() - down.mean(), (up * (1 - up)).mean() + (down * (1 - down)).mean()
+        ahead, back = _logistic(forward - value), _logistic(backward + value)
+        up, down = weights[0] * ahead, weights[1] * back
+        gap, slope = up.mean() - down.mean(), (up * (1 - ahead)).mean() + (down * (1 - back)).mean()
         if abs(gap) <= 1e-9 * slope:
             break
         low, high = (value, high) if gap > 0 else (low, value)

@@ -6,14 +6,16 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lanes import VECTOR, WIDTH, Lanes, choose, lanewise
 
+_INDEX = ir.IntType(32)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _MANTISSA_BITS = _BITS([52] * WIDTH)
-_LN2, _SQRT2 = math.log(2), math.sqrt(2)
+_LN2, _SQRT2, _HALF_LN_2PI = math.log(2), math.sqrt(2), math.log(2 * math.pi) / 2
 # Adding this rounds a float to a whole number, and leaves it in the low bits as a biased exponent.
 _ROUNDER = 2.0**52 + 1023
 
@@ -27,14 +29,20 @@ def _exponent_as_low_bits(builder: Any, vector: Any) -> Any:
     return builder.bitcast(builder.or_(exponent, _BITS([(1023 + 52) << 52] * WIDTH)), VECTOR)
 
 
+def _run_of_lanes(start: int, count: int) -> Any:
+    return ir.VectorType(_INDEX, count)(list(range(start, start + count)))
+
+
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    return [builder.shuffle_vector(vector, vector, _run_of_lanes(start, half)) for start in (0, half)]
+
+
 def _reduction(combine: Callable[..., Any]) -> Callable[[Lanes], float]:
     def emit(builder: Any, vector: Any) -> Any:
-        index, width = ir.IntType(32), WIDTH // 2
-        while width:
-            masks = (ir.VectorType(index, width)(list(range(at, at + width))) for at in (0, width))
-            vector = combine(builder, *(builder.shuffle_vector(vector, vector, mask) for mask in masks))
-            width //= 2
-        return builder.extract_element(vector, index(0))
+        while vector.type.count > 1:
+            vector = combine(builder, *_halves(builder, vector))
+        return builder.extract_element(vector, _INDEX(0))
 
     return lanewise(emit, types.float64)
 
@@ -48,7 +56,35 @@ def _lane(typing: Any, vector: Any, index: Any) -> Any:
     return types.float64(vector, index), emit
 
 
+def _take_by_permuting(builder: Any, vector: Any, places: Any) -> Any:
+    """Use AVX-512's own instruction, which LLVM does not find from the general form."""
+    low, high = _halves(builder, vector)
+    parts = _halves(builder, places)
+    kind = ir.FunctionType(low.type, [low.type, parts[0].type, low.type])
+    permute = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.vpermi2var.pd.512")
+    return builder.shuffle_vector(
+        *(builder.call(permute, [low, part, high]) for part in parts), _run_of_lanes(0, WIDTH)
+    )
+
+
+@intrinsic
+def _take(typing: Any, vector: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = builder.and_(builder.fptosi(values[1], _BITS), _BITS([WIDTH - 1] * WIDTH))
+        if "+avx512f" in context.codegen().magic_tuple()[2].split(","):
+            return _take_by_permuting(builder, values[0], places)
+        result = VECTOR(ir.Undefined)
+        for at in map(_INDEX, range(WIDTH)):
+            value = builder.extract_element(values[0], builder.extract_element(places, at))
+            result = builder.insert_element(result, value, at)
+        return result
+
+    return vector(vector, indices), emit
+
+
 lane: Callable[[Lanes, int], float] = _lane
+# Each lane of the result is the lane of the first argument that the second names.
+take: Callable[[Lanes, Lanes], Lanes] = _take
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 largest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _power_of_two = lanewise(_low_bits_as_exponent)
@@ -82,3 +118,13 @@ def log(value: Lanes) -> Lanes:
     square = x * x
     series = 1 + square * (1 / 3 + square * (1 / 5 + square * (1 / 7 + square * (1 / 9 + square * (1 / 11)))))
     return 2 * x * series + (rounded - _ROUNDER) * _LN2
+
+
+@step
+def log_gamma(value: Lanes) -> Lanes:
+    """Give the log of the gamma function of positive numbers, to about seven decimals."""
+    x = value + 4
+    reciprocal = 1 / x
+    square = reciprocal * reciprocal
+    stirling = (x - 0.5) * log(x) - x + reciprocal * (1 / 12 - square * (1 / 360 - square * (1 / 1260)))
+    return stirling + _HALF_LN_2PI - log(value * (value + 1) * (value + 2) * (value + 3))

@@ -36,11 +36,16 @@ def zeros(*shape: int) -> Array:
     return memory[start : start + size].reshape(*shape, WIDTH)
 
 
+def aligned(array: Array) -> Array:
+    """Copy an array of lanes to the start of a cache line."""
+    lanes = zeros(*array.shape[:-1])
+    lanes[...] = array
+    return lanes
+
+
 def spread(array: Array) -> Array:
     """Put the same array in every lane."""
-    lanes = zeros(*np.shape(array))
-    lanes[...] = np.asarray(array)[..., None]
-    return lanes
+    return aligned(np.asarray(array)[..., None])
 
 
 def pack(stack: Array) -> Array:
@@ -165,6 +170,21 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     address, _ = _locate(context, builder, signature.args, values)
     builder.store(_as_vector(context, builder, signature.args[2], values[2]), address, align=8)
     return context.get_dummy_value()
+
+
+@intrinsic
+def _set_lane(typing: Any, vector: Any, entry: Any, index: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, _ = _locate(context, builder, signature.args, values)
+        numbers = builder.bitcast(address, ir.DoubleType().as_pointer())
+        builder.store(values[3], builder.gep(numbers, [values[2]]))
+        return context.get_dummy_value()
+
+    return types.none(vector, types.intp, types.intp, types.float64), emit
+
+
+# Sets one lane of one entry of a vector.
+set_lane: Callable[[View, int, int, float], None] = _set_lane
 
 
 def _arithmetic(function: Any, emit: Callable[..., Any]) -> None:

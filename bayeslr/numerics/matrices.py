@@ -72,11 +72,33 @@ def solve_lower(factor: View, vector: View) -> None:
 
 
 @step
+def solve_transposed(factor: View, vector: View) -> None:
+    """Replace a vector by `inv(factor.T) @ vector`."""
+    for i in range(len(factor) - 1, -1, -1):
+        total = vector[i]
+        for k in range(i + 1, len(factor)):
+            total -= factor[k, i] * vector[k]
+        vector[i] = total / factor[i, i]
+
+
+@step
 def from_factor(factor: View, out: View) -> None:
     """Give `factor @ factor.T` for a lower triangular factor."""
     for i in range(len(factor)):
         for j in range(i + 1):
             out[i, j] = out[j, i] = dot(factor[i], factor[j], j + 1)
+
+
+@step
+def inverse_from_factor(factor: View, out: View) -> None:
+    """Give the inverse of `factor @ factor.T`, and leave `factor` holding its own inverse."""
+    invert_lower(factor)
+    for i in range(len(factor)):
+        for j in range(i + 1):
+            total = filled(0.0)
+            for k in range(i, len(factor)):
+                total += factor[k, i] * factor[k, j]
+            out[i, j] = out[j, i] = total
 
 
 @step
@@ -87,18 +109,12 @@ def invert(matrix: View, scratch: View) -> Lanes:
     """
     cholesky(matrix, scratch, 0.0)
     result = log_determinant(scratch)
-    invert_lower(scratch)
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            total = filled(0.0)
-            for k in range(i, len(matrix)):
-                total += scratch[k, i] * scratch[k, j]
-            matrix[i, j] = matrix[j, i] = total
+    inverse_from_factor(scratch, matrix)
     return result
 
 
 @step
-def _multiply(matrix: View, vector: View, rows: int, out: View) -> None:
+def multiply(matrix: View, vector: View, rows: int, out: View) -> None:
     """Give the first rows of `matrix @ vector`, three at a time so that they share the vector's loads."""
     for i in range(0, rows - 2, 3):
         first, second, third = filled(0.0), filled(0.0), filled(0.0)
@@ -116,8 +132,8 @@ def sandwich(outer: View, inner: View, out: View, row: View) -> None:
     """Give `outer @ inner @ outer.T` for a symmetric `inner`. `row` is scratch."""
     size = len(inner)
     for i in range(size):
-        _multiply(inner, outer[i], size, row)
-        _multiply(outer, row, i + 1, out[i])
+        multiply(inner, outer[i], size, row)
+        multiply(outer, row, i + 1, out[i])
         for j in range(i):
             out[j, i] = out[i, j]
 

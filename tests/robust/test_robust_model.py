@@ -53,10 +53,27 @@ def test_little_is_lost_on_normal_data(model):
 @pytest.mark.parametrize("distance", [40, 1e4, 1e60])
 def test_a_wild_replicate_counts_as_a_missing_one(model, distance):
     control, recovered = ITEMS[0, :3], ITEMS[0, 3:]
-    spoiled = recovered + np.outer([0, 0, 1], [0, distance, 0])
+    spoiled = recovered + np.outer([0, 0, 1], [distance, -distance, distance])
     with_wild, without = values(model, [control], [spoiled, recovered[:2]])[0]
     assert without > 1
     assert with_wild == pytest.approx(without, abs=0.1)
+
+
+@pytest.mark.parametrize("distance", [40, 1e4, 1e60])
+def test_a_mistyped_cell_costs_no_more_than_its_row(model, distance):
+    control, recovered = ITEMS[0, :3], ITEMS[0, 3:]
+    spoiled = recovered + np.outer([0, 0, 1], [0, distance, 0])
+    with_slip, without, whole = values(model, [control], [spoiled, recovered[:2], recovered])[0]
+    assert min(without, whole) - 0.1 < with_slip < max(without, whole) + 0.1
+
+
+def test_a_feature_that_is_off_in_a_whole_item_leaves_the_others_to_decide():
+    background, items = simulate(40, 3, 6, 0), simulate(2, 2, 6, 1)
+    background[:4, 0, 2] += 50
+    off = items[:, 1:] + np.eye(6)[4] * 500
+    alike, different = values(fit(background), items[:1, :1], off)[0]
+    assert alike > 2
+    assert different < -1
 
 
 @pytest.mark.parametrize("distance", [100, 1000])
@@ -77,9 +94,9 @@ def test_blunders_in_the_background_change_little(model):
     assert after == pytest.approx(before, abs=0.3)
 
 
-def test_a_linear_map_and_the_order_of_rows_change_nothing(model):
-    matrix = np.array([[1e-9, 2e-9, 0], [0, 1, 3], [5e4, 0, 1e4]])
-    background, items = BACKGROUND[:, ::-1] @ matrix.T + [0, 1.5, 0], ITEMS[:4] @ matrix.T + [0, 1.5, 0]
+def test_units_and_the_order_of_rows_change_nothing(model):
+    units, origins = np.array([1e-9, 4e-5, 5e4]), np.array([0, 1.518, 0])
+    background, items = BACKGROUND[:, ::-1] * units + origins, ITEMS[:4] * units + origins
     expected = values(model, ITEMS[:4, :3], ITEMS[:4, 3:])
     assert values(fit(background), items[:, :3], items[:, 3:]) == pytest.approx(expected, abs=1e-3)
 
@@ -114,7 +131,7 @@ def test_compare_on_both_problems():
     for result in (common, specific):
         eq_13_or_14 = np.log10((10**result.log10_lr_draws).mean())
         assert eq_13_or_14 == pytest.approx(result.log10_bf, abs=0.2)
-    assert common.posterior["W"].mean(("chain", "draw")).values == pytest.approx(np.eye(3), abs=0.7)
+    assert common.posterior["W"].median(("chain", "draw")).values == pytest.approx(np.eye(3), abs=0.7)
     assert specific.posterior_m1["mu_s"].median(("chain", "draw")).values == pytest.approx(
         ITEMS[0].mean(axis=0), abs=0.2
     )

@@ -1,6 +1,7 @@
 """The chains and the bridge against importance sampling from the prior."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,11 +9,12 @@ import pytest
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.robust import generating
-from bayeslr.models.robust.chains import Chains
+from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.model import RobustModel
 from bayeslr.models.robust.pairs import ratio_of_means
 from bayeslr.models.robust.readings import alone, densities, read_items
 from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.state import CENTRE, LIKENESS
 
 PRIOR = Prior(
     features=("x1", "x2"),
@@ -23,6 +25,7 @@ PRIOR = Prior(
     within_df=10,
     within_scale=[[3.5, -0.7], [-0.7, 2.1]],
 )
+PRIORS = {"independent": PRIOR, "conjugate": replace(PRIOR, mean_cov=None, kappa=2.0)}
 BACKGROUND = Measurements.from_rows(
     [[1, 2], [1.3, 1.8], [0.9, 2.1], [9, -6], [-2, 0], [-1, -0.5], [0.5, -1]], [0, 0, 0, 0, 1, 1, 2]
 )
@@ -30,44 +33,54 @@ CONTROL = Measurements.from_rows([[0.4, 1.0], [1.0, 0.7]])
 RECOVERED = Measurements.from_rows([[1.9, 2.2], [1.3, 1.8]])
 
 
-def weighted_prior(prior):
+@cache
+def weighted_prior(name):
     """Give draws from the prior, their posterior weights, and the items' densities alone and together."""
-    settings = Settings(BACKGROUND, prior)
+    settings = Settings(BACKGROUND, PRIORS[name])
     state = generating.prior_draws(settings, 60_000, np.random.default_rng(0))
     draws = state.population.packed()
-    items = read_items(
-        [BACKGROUND, CONTROL, RECOVERED], settings, type(draws)(*(part[:64] for part in draws)), 30.0
-    )
-    values = np.exp(densities(draws, items, np.vstack([alone(np.arange(5)), [3, 4]]), 8.0))
+    items = read_items([BACKGROUND, CONTROL, RECOVERED], settings, draws.take(slice(64)), 10.0)
+    values = np.exp(densities(draws, items, np.vstack([alone(np.arange(5)), [3, 4]]), 4.0))
     weights = values[:, :3].prod(axis=1)
     return state, weights / weights.sum(), values[:, 3:].T
 
 
-def quantities(state):
-    population = state.population
+def quantities(population, likeness, centre):
     by_class = [population.means[..., 0], population.log_determinants, np.log(population.ratios).sum(axis=2)]
-    logs = np.log([population.unevenness, population.tail_width, population.wild_rate, *state.likeness.T])
-    return np.vstack([(population.shares * np.array(by_class)).sum(axis=2), logs, state.centre.T])
+    logs = np.log(
+        [
+            population.unevenness,
+            population.tail_width,
+            population.wild_rate,
+            population.fault_rate,
+            *likeness.T,
+        ]
+    )
+    return np.vstack([(population.shares * np.array(by_class)).sum(axis=2), logs, centre.T])
 
 
-@pytest.mark.parametrize(
-    "prior", [PRIOR, replace(PRIOR, mean_cov=None, kappa=2.0)], ids=["independent", "conjugate"]
-)
-def test_posterior_means_match_importance_sampling(prior):
-    state, weights, _ = weighted_prior(prior)
-    expected = quantities(state) @ weights
-    variances = (quantities(state) - expected[:, None]) ** 2 @ weights**2
+@pytest.mark.parametrize("name", PRIORS)
+def test_posterior_means_match_importance_sampling(name):
+    truth, weights, _ = weighted_prior(name)
+    drawn = quantities(truth.population, truth.likeness, truth.centre)
+    expected = drawn @ weights
+    variances = (drawn - expected[:, None]) ** 2 @ weights**2
     rng = np.random.default_rng(1)
-    chains = Chains(BACKGROUND, Settings(BACKGROUND, prior), rng)
-    chains.advance(100, rng)
-    means = np.mean([quantities(chains.advance(1, rng)) for _ in range(300)], axis=0)
-    errors = np.sqrt(variances + means.var(axis=1) / chains.count)
+    ensemble, means = Ensemble(BACKGROUND, Settings(BACKGROUND, PRIORS[name]), rng), []
+    for number in range(32):
+        states = ensemble.chain(number).advance(1000, rng, 250)
+        population = states.population(ensemble.settings.classes)
+        means.append(
+            quantities(population, states.shared[:, LIKENESS:CENTRE], states.shared[:, CENTRE:]).mean(axis=1)
+        )
+    means = np.transpose(means)
+    errors = np.sqrt(variances + means.var(axis=1) / 32)
     assert errors.max() < 0.15
     assert (np.abs(means.mean(axis=1) - expected) < 4 * errors).all()
 
 
 def test_moments_and_pair_values_match_importance_sampling():
-    _, weights, (control, recovered, together) = weighted_prior(PRIOR)
+    _, weights, (control, recovered, together) = weighted_prior("independent")
     apart, rng = control * recovered, np.random.default_rng(2)
     first, second = (
         np.log(weights @ (together**power / apart ** (power - 1)) / (weights @ apart)) for power in (1, 2)
@@ -78,7 +91,7 @@ def test_moments_and_pair_values_match_importance_sampling():
     assert estimate.error < 0.12
     assert estimate.value == pytest.approx(first, abs=3 * estimate.error)
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
-    values = model.pairs(CONTROL, RECOVERED)
+    values = model.pairs(CONTROL, RECOVERED, rng)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
 
 

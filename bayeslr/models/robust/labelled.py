@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslr.models.robust.chains import Visit
-from bayeslr.models.robust.population import Population
+from bayeslr.models.robust.population import LABELS, Population
 from bayeslr.models.robust.scales import OFFSETS, SPREADS
 from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.state import State
 from bayeslr.types import Array, Problem
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ DIMENSIONS = {
     "unevenness": (),
     "tail_width": (),
     "wild_rate": (),
+    "fault_rate": (),
     "class_share": ("class",),
     "class_mean": ("class", "feature"),
     "class_axes": ("class", "axis", "feature"),
@@ -37,46 +38,53 @@ DIMENSIONS = {
 DIAGNOSED = ("wild_rate", "mu_s")
 
 
-def source_variables(visit: Visit, settings: Settings) -> dict[str, Array]:
+def _source_variables(states: State, roots: Array, to_units: Array, settings: Settings) -> dict[str, Array]:
     """Name the parameters on which the specific source's rows depend."""
-    (group, offset, spread, _), to_units = visit.labels.T, np.linalg.inv(settings.matrix)
-    within = SPREADS[spread, None, None] * visit.state.covariances[np.arange(len(group)), group, 0]
+    group, offset, spread, _ = states.source[:, :LABELS].T.astype(np.intp)
+    root = to_units @ roots[np.arange(len(group)), group]
     return {
-        "mu_s": settings.centre + visit.source_mean @ to_units.T,
-        "W_s": to_units @ within @ to_units.T,
+        "mu_s": settings.centre + states.source[:, LABELS:] @ to_units.T,
+        "W_s": SPREADS[spread, None, None] * (root @ root.mT),
         "offset_s": OFFSETS[offset],
-        "wild_rate": visit.state.population.wild_rate,
     }
 
 
-def variables(visit: Visit, settings: Settings, problem: Problem) -> dict[str, Array]:
-    """Name one draw from each chain. `mu`, `B` and `W` pool the classes, for sources with s = t = 1."""
-    population, to_units = visit.state.population, np.linalg.inv(settings.matrix)
+def _pooled(roots: Array, weights: Array, to_units: Array) -> Array:
+    """Add up the outer products of the columns of all classes' roots, each with its weight."""
+    columns = (roots * np.sqrt(weights)[:, :, None]).swapaxes(1, 2).reshape(len(roots), len(to_units), -1)
+    return to_units @ (columns @ columns.mT) @ to_units.T
+
+
+def variables(states: State, settings: Settings, problem: Problem) -> dict[str, Array]:
+    """Name a chain's draws. `mu`, `B` and `W` pool the classes, for sources with s = t = 1."""
+    population, roots = states.population(settings.classes), states.roots(settings.classes)
+    to_units, shares = np.linalg.inv(settings.matrix), population.shares[..., None]
     means = settings.centre + population.means @ to_units.T
-    mean = np.einsum("ck,cki->ci", population.shares, means)
-    pooled = to_units @ np.einsum("ck,ckaij->acij", population.shares, visit.state.covariances) @ to_units.T
+    mean = (shares * means).sum(axis=1)
     offsets = means - mean[:, None]
     named = {
         "mu": mean,
-        "B": pooled[1] + (population.shares[..., None] * offsets).mT @ offsets,
-        "W": pooled[0],
+        "B": _pooled(roots, shares * population.ratios, to_units) + (shares * offsets).mT @ offsets,
+        "W": _pooled(roots, shares, to_units),
         "unevenness": population.unevenness,
         "tail_width": population.tail_width,
         "wild_rate": population.wild_rate,
+        "fault_rate": population.fault_rate,
         "class_share": population.shares,
         "class_mean": means,
         "class_axes": np.tensordot(population.axes, settings.matrix, 1),
         "class_ratio": population.ratios,
     }
-    return named | source_variables(visit, settings) if problem == "specific" else named
+    named |= _source_variables(states, roots, to_units, settings) if problem == "specific" else {}
+    return {name: np.ascontiguousarray(values) for name, values in named.items()}
 
 
-def as_dataset(draws: Sequence[dict[str, Array]], features: tuple[str, ...]) -> xr.Dataset:
+def as_dataset(chains: Sequence[dict[str, Array]], features: tuple[str, ...]) -> xr.Dataset:
     import xarray as xr
 
-    arrays = {name: np.stack([draw[name] for draw in draws], axis=1) for name in draws[0]}
-    chains, length, classes = arrays["class_share"].shape
-    coordinates = {"chain": np.arange(chains), "draw": np.arange(length), "class": np.arange(classes)}
+    arrays = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+    count, length, classes = arrays["class_share"].shape
+    coordinates = {"chain": np.arange(count), "draw": np.arange(length), "class": np.arange(classes)}
     return xr.Dataset(
         {name: (("chain", "draw", *DIMENSIONS[name]), values) for name, values in arrays.items()},
         coordinates | {"axis": np.arange(len(features))} | dict.fromkeys(_MATRIX, np.array(features)),
@@ -106,4 +114,5 @@ def as_population(named: dict[str, Array], settings: Settings) -> Population:
         named["unevenness"],
         named["tail_width"],
         named["wild_rate"],
+        named["fault_rate"],
     )

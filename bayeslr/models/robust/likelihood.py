@@ -3,132 +3,133 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
-from bayeslr.models.robust.chains import CASE_SOURCES, Chains, Visit, common_log_lr
+from bayeslr.models.robust.bridging import Bridge, Run, join, run_both, standard_error
+from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
+from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.readings import densities, read_items
-from bayeslr.models.robust.sources import DEPTH
 from bayeslr.models.robust.specific import log_given_source
-from bayeslr.numerics.bridge import LEAST_SHARED_DRAWS, bennett
 from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import LN10, Array, Problem, Proposition
 
 if TYPE_CHECKING:
     import xarray as xr
 
-READING_DEPTH = 20.0
-SETTLING_SWEEPS, LEAST_SWEEPS = 16, 64
-# The work that a Bayes factor may take at the default precision, in the units of `Chains.sweep_cost`.
-BUDGET, MOST_BUDGETS, READING_COST = 5e6, 100, 0.4
-LEAST_EFFECTIVE_DRAWS, MOST_RHAT = 10, 1.5
-
-
-def _error(influences: Array) -> float:
-    """Take the standard error from whole chains, which stays honest when they explore different modes."""
-    return float(influences.std(ddof=1) / math.sqrt(len(influences)))
+READING_DEPTH = 13.0
+# Costs are roughly microseconds. A chain's draws under a proposition may take this, within these sweeps.
+RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 6000, 16, 64
+# The work that a Bayes factor may take at the default precision, and how many times that a finer one may.
+BUDGET, MOST_BUDGETS = 6e6, 100
+LEAST_EFFECTIVE_DRAWS = 10
 
 
 class RobustLikelihood:
-    """Implements `protocol.Likelihood`, with one set of chains for each proposition."""
+    """Implements `protocol.Likelihood`."""
 
     # The bridge judges the mixing itself, and keeps any further work within the budget.
     effort = Effort(precision=0.05, draws=2048, most_rhat=math.inf, least_ess=0)
 
     def __init__(
-        self, fitted: Chains, control: Measurements, recovered: Measurements, problem: Problem
+        self, ensemble: Ensemble, control: Measurements, recovered: Measurements, problem: Problem
     ) -> None:
-        self.problem, self._fitted, self._settings = problem, fitted, fitted.settings
-        self._items = read_items(
-            [control, recovered], self._settings, fitted.state.population.packed(), READING_DEPTH
+        self.problem, self._ensemble, self._settings = problem, ensemble, ensemble.settings
+        items = read_items([control, recovered], self._settings, ensemble.sample, READING_DEPTH)
+        self._case = Case.of(items, self._settings)
+        self._runs: list[dict[Proposition, Run]] = []
+        self._visit_cost = ensemble.background.sweep_cost + self._case.cost
+        self._sweeps = int(np.clip(RUN_COST / self._visit_cost, LEAST_SWEEPS, MOST_SWEEPS))
+        self._bridge: Bridge | None = None
+
+    def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Bridge:
+        def run(number: int, stream: np.random.Generator) -> dict[Proposition, Run]:
+            runs = run_both(self._ensemble.chain(number), self._case, sweeps, stream)
+            kept = number < KEPT_CHAINS
+            return runs if kept else {name: run._replace(chain=None) for name, run in runs.items()}
+
+        self._runs += on_all_cores(run, range(len(self._runs), count), rng)
+        return join(self._runs)
+
+    def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Bridge:
+        """Add chains until the error is small enough, or the budget is spent."""
+        finer = min(max(self.effort.precision * LN10 / precision, 1), math.sqrt(MOST_BUDGETS))
+        # More chains do not shrink the bias from few draws a chain, or from skipped terms.
+        sweeps = round(self._sweeps * math.sqrt(finer))
+        if self._bridge is None or sweeps > len(self._runs[0]["M2"].log_lrs):
+            self._runs, self._case = [], self._case._replace(depth=DEPTH + 3 * math.log(finer))
+            self._bridge = self._add_chains(LEAST_CHAINS, sweeps, rng)
+        sweeps = len(self._runs[0]["M2"].log_lrs)
+        cost = self._ensemble.warm_up * self._ensemble.background.sweep_cost + 3.5 * sweeps * self._visit_cost
+        most = int(finer**2 * max(BUDGET / cost, LEAST_CHAINS))
+        while len(self._runs) < most:
+            estimate = self._bridge.estimate
+            if estimate.error <= precision and not estimate.doubts:
+                break
+            # Overshoot, so that stopping seldom depends on an error that came out small by luck.
+            wanted = math.ceil(len(self._runs) * 1.3 * max(estimate.error / precision, 1.2) ** 2)
+            self._bridge = self._add_chains(min(wanted, most), sweeps, rng)
+        return self._bridge
+
+    def _draws(
+        self, proposition: Proposition, draws: int, rng: np.random.Generator
+    ) -> list[dict[str, Array]]:
+        """Choose chains by their weights, and give each one's named draws."""
+        bridge = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
+        cumulative = bridge.weights[proposition][:KEPT_CHAINS].cumsum()
+        chosen = cumulative.searchsorted(
+            (np.arange(LEAST_CHAINS) + rng.random()) / LEAST_CHAINS * cumulative[-1]
         )
-        self._chains: dict[Proposition, Chains] = {}
-        self._log_lrs: dict[Proposition, list[Array]] = {"M1": [], "M2": []}
-        self._log_lrs_for_sd: list[Array] = []
+        sweeps = max(-(-draws // LEAST_CHAINS), 4)
 
-    @property
-    def _sweeps(self) -> int:
-        return max(len(self._log_lrs["M2"]), LEAST_SWEEPS)
+        def draw(number: int, stream: np.random.Generator) -> dict[str, Array]:
+            chain = self._runs[number][proposition].chain
+            assert chain is not None
+            states = chain.branch().visit(self._case, proposition, sweeps, stream, sweeps).states
+            return labelled.variables(states, self._settings, self.problem)
 
-    def _visits(self, proposition: Proposition, sweeps: int, rng: np.random.Generator) -> Iterator[Visit]:
-        if proposition not in self._chains:
-            self._chains[proposition] = self._fitted.branch()
-            for _ in range(SETTLING_SWEEPS):
-                self._chains[proposition].visit(self._items, proposition, rng)
-        for _ in range(sweeps):
-            visit = self._chains[proposition].visit(self._items, proposition, rng)
-            log_lr = common_log_lr(visit.log_densities)
-            self._log_lrs[proposition].append(log_lr)
-            if proposition == "M1":
-                self._log_lrs_for_sd.append(
-                    log_lr if self.problem == "common" else self._specific_log_lr(visit)
-                )
-            yield visit
-
-    def _specific_log_lr(self, visit: Visit) -> Array:
-        named = labelled.source_variables(visit, self._settings)
-        return log_given_source(named, self._items, self._settings) - visit.log_densities[:, 1]
+        return on_all_cores(draw, chosen, rng)
 
     def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        visits = self._visits(proposition, max(-(-draws // self._fitted.count), 4), rng)
-        named = [labelled.variables(visit, self._settings, self.problem) for visit in visits]
-        return labelled.as_dataset(named, self._settings.features)
+        return labelled.as_dataset(self._draws(proposition, draws, rng), self._settings.features)
 
-    def _chain_log_lr(self, named: dict[str, Array]) -> Array:
-        draws = labelled.as_population(named, self._settings).packed()
+    def _chain_log_lr(self, named: dict[str, Array], rng: object = None) -> Array:
+        draws, items = labelled.as_population(named, self._settings).packed(), self._case.items
         if self.problem == "common":
-            return common_log_lr(densities(draws, self._items, CASE_SOURCES, DEPTH))
-        in_population = densities(draws, self._items, CASE_SOURCES[1:2], DEPTH)[:, 0]
-        return log_given_source(named, self._items, self._settings) - in_population
+            return common_log_lr(densities(draws, items, CASE_SOURCES, DEPTH))
+        in_population = densities(draws, items, CASE_SOURCES[1:2], DEPTH)[:, 0]
+        return log_given_source(named, items, self._settings) - in_population
 
     def log_lr(self, parameters: xr.Dataset) -> Array:
-        return np.array([self._chain_log_lr(named) for named in labelled.by_chain(parameters)])
+        return np.array(
+            on_all_cores(self._chain_log_lr, labelled.by_chain(parameters), np.random.default_rng(0))
+        )
 
-    def _bridge(self, sweeps: int, rng: np.random.Generator) -> tuple[Estimate, Array]:
-        """Bridge the two posteriors once each has run `sweeps`, and give each chain's influence too."""
-        for proposition, done in self._log_lrs.items():
-            for _ in self._visits(proposition, sweeps - len(done), rng):
-                pass
-        apart, together = np.array(self._log_lrs["M2"]), np.array(self._log_lrs["M1"])
-        value, up, down = bennett(apart, -together)
-        influences = (up.mean(axis=0) - down.mean(axis=0)) / max(up.mean(), 1e-300)
-        doubts = []
-        if 2 * up.sum() < LEAST_SHARED_DRAWS:
-            doubts.append("the posteriors under the two propositions barely overlap")
-        if apart.var() > MOST_RHAT**2 * apart.var(axis=0).mean():
-            doubts.append("its chains group the sources in ways that give very different LRs")
-        return Estimate(value, _error(influences), tuple(doubts)), influences
-
-    def _bayes_factor(self, precision: float, rng: np.random.Generator) -> tuple[Estimate, Array]:
-        budgets = min(max(self.effort.precision * LN10 / precision, 1) ** 2, MOST_BUDGETS)
-        readings = self._fitted.count * np.diff(self._items.reading_starts).prod()
-        cost = 2 * (self._fitted.sweep_cost + READING_COST * readings)
-        most = int(budgets * max(BUDGET / cost, LEAST_SWEEPS))
-        sweeps = self._sweeps
-        while True:
-            estimate, influences = self._bridge(sweeps, rng)
-            if sweeps >= most or (estimate.error <= precision and not estimate.doubts):
-                return estimate, influences
-            sweeps = min(math.ceil(sweeps * 1.3 * max(estimate.error / precision, 1.3) ** 2), most)
+    def _second_moment(self, rng: np.random.Generator) -> Estimate:
+        """Use E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild."""
+        factor, weights, influences = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
+        if self.problem == "common":
+            log_lrs, chain_weights = np.array([runs["M1"].log_lrs for runs in self._runs]), weights["M1"]
+        else:
+            log_lrs = np.array(
+                [self._chain_log_lr(named) for named in self._draws("M1", self.effort.draws // 2, rng)]
+            )
+            chain_weights = np.ones(len(log_lrs))
+        terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())
+        own = terms.mean(axis=1) / terms.mean() - chain_weights
+        if self.problem == "common":
+            error = standard_error(influences + own, chain_weights)
+        else:
+            error = math.hypot(factor.error, standard_error(own, chain_weights))
+        few = terms.sum() ** 2 / (terms**2).sum() < LEAST_EFFECTIVE_DRAWS
+        doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) * bool(few)
+        return Estimate(factor.value + log_lrs.max() + math.log(terms.mean()), error, factor.doubts + doubts)
 
     def log_moment(self, power: int, precision: float, rng: np.random.Generator) -> Estimate:
         if power not in (1, 2):
             raise ValueError(f"The robust model has moments of power 1 and 2, not {power}.")
-        if power == 1:
-            return self._bayes_factor(precision, rng)[0]
-        factor, influences = self._bridge(self._sweeps, rng)
-        # E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild.
-        log_lrs = np.array(self._log_lrs_for_sd)
-        log_mean = logsumexp(log_lrs) - math.log(log_lrs.size)
-        weights = np.exp(log_lrs - log_mean)
-        few = weights.size / (weights**2).mean() < LEAST_EFFECTIVE_DRAWS
-        doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) if few else ()
-        return Estimate(
-            factor.value + log_mean, _error(influences + weights.mean(axis=0)), factor.doubts + doubts
-        )
+        return self._bayes_factor(precision, rng).estimate if power == 1 else self._second_moment(rng)

@@ -11,16 +11,14 @@ from bayeslr.data import limits
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import PairValues
-from bayeslr.models.robust.chains import Chains
+from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.likelihood import RobustLikelihood
-from bayeslr.models.robust.pairs import ROUNDS, score_pairs
+from bayeslr.models.robust.pairs import STAGES, score_pairs
 from bayeslr.models.robust.population import Packed
 from bayeslr.models.robust.settings import Settings, robust_default_prior, without_blunders
 from bayeslr.types import Problem
 
 MAX_FEATURES, MAX_ROWS = 50, 500_000
-WARM_UP_SWEEPS = 160
-SWEEPS_A_ROUND = 4
 
 
 class RobustModel:
@@ -72,24 +70,16 @@ class RobustModel:
         self.prior = replace(
             robust_default_prior(regular) if prior is None else prior.aligned_with(background), source=None
         )
-        self._rng = np.random.default_rng(rng.integers(2**63))
-        self._chains = Chains(background, Settings(regular, self.prior), self._rng)
-        self._chains.advance(WARM_UP_SWEEPS, self._rng)
-        self._rounds: list[Packed] = []
+        self._ensemble = Ensemble(background, Settings(regular, self.prior), rng)
+        self._draws: Packed | None = None
         self._lock = Lock()
 
     def likelihood(self, control: Measurements, recovered: Measurements) -> RobustLikelihood:
         """Bind the model to two items."""
-        return RobustLikelihood(self._chains, control, recovered, self.problem)
+        return RobustLikelihood(self._ensemble, control, recovered, self.problem)
 
-    def pairs(
-        self, controls: Measurements, recovered: Measurements, rng: np.random.Generator | None = None
-    ) -> PairValues:
+    def pairs(self, controls: Measurements, recovered: Measurements, rng: np.random.Generator) -> PairValues:
         """Score every source of `controls` against every source of `recovered`. Calls share their draws."""
         with self._lock:
-            if not self._rounds:
-                chains = self._chains.branch()
-                self._rounds = [
-                    chains.advance(SWEEPS_A_ROUND, self._rng).population.packed() for _ in range(ROUNDS)
-                ]
-        return score_pairs(self._rounds, self._chains.settings, controls, recovered)
+            self._draws = self._draws or self._ensemble.draws(STAGES[-1][0])
+        return score_pairs(self._ensemble, self._draws, controls, recovered, rng)

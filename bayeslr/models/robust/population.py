@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,9 +11,12 @@ from bayeslr.models.robust import scales
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
 
-# The rows of a packed draw's `logs`. The first two have a lane a class, and the next three a lane a value.
-SHARE, DETERMINANT, SPREAD, REACH, OFFSET, CLEAN, WILD = range(7)
-IMPOSSIBLE = -1e300
+# The rows of a packed draw's `logs`. It starts with the probabilities of a source's four labels: the class,
+# then `scales.OFFSET`, `SPREAD` and `REACH`.
+CLASS, DETERMINANT, CLEAN, WILD, FAULT, BULK = 0, 4, 5, 6, 7, 8
+LABELS = 4
+# Where a quantity has a value for W and one for B, they are stacked in this order.
+WITHIN, BETWEEN = range(2)
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -24,6 +26,9 @@ class Packed(NamedTuple):
 
     classes: Array
     logs: Array
+
+    def take(self, draws: slice) -> Packed:
+        return Packed(self.classes[draws], self.logs[draws])
 
 
 class Population(NamedTuple):
@@ -36,7 +41,7 @@ class Population(NamedTuple):
     axes, ratios, log_determinants
         For each class, `axes @ W @ axes.T` is the identity and `axes @ B @ axes.T` is `diag(ratios)`.
         The determinants are those of `axes`.
-    unevenness, tail_width, wild_rate : ndarray, shape (draws,)
+    unevenness, tail_width, wild_rate, fault_rate : ndarray, shape (draws,)
     """
 
     shares: Array
@@ -47,23 +52,19 @@ class Population(NamedTuple):
     unevenness: Array
     tail_width: Array
     wild_rate: Array
-
-    @classmethod
-    def joined(cls, parts: Sequence[Population]) -> Population:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+    fault_rate: Array
 
     def packed(self) -> Packed:
         draws, count, size = self.means.shape
-        classes, logs = lanes.zeros(draws, size + 2, size), lanes.zeros(draws, WILD + 1)
+        classes, logs = lanes.zeros(draws, size + 2, size), lanes.zeros(draws, BULK + 1)
         classes[:, :size, :, :count] = np.moveaxis(self.axes, 1, -1)
         classes[:, size, :, :count] = np.einsum("dkij,dkj->dik", self.axes, self.means)
         classes[:, size + 1, :, :count] = self.ratios.mT
-        logs[:, [SHARE, OFFSET]] = IMPOSSIBLE
-        logs[:, SHARE, :count] = np.log(self.shares)
+        logs[:, CLASS] = scales.IMPOSSIBLE
+        logs[:, CLASS, :count] = np.log(self.shares)
         logs[:, DETERMINANT, :count] = self.log_determinants
-        logs[:, SPREAD] = scales.log_spread_probabilities(self.unevenness)
-        logs[:, REACH] = scales.log_reach_probabilities(self.tail_width)
-        logs[:, OFFSET, : len(scales.OFFSETS)] = scales.log_offset_probabilities(self.unevenness)
+        logs[:, CLASS + 1 : LABELS] = scales.log_probabilities(self.unevenness, self.tail_width)
         logs[:, CLEAN] = np.log1p(-self.wild_rate)[:, None]
         logs[:, WILD] = np.log(self.wild_rate)[:, None]
+        logs[:, FAULT] = self.fault_rate[:, None]
         return Packed(classes, logs)

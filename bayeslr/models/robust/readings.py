@@ -1,25 +1,48 @@
-"""Which rows of an item could be wild: the readings that its density sums over."""
+"""Which rows of an item could be wild, and which cells could have slipped: the readings worth summing over."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
 from bayeslr.data.measurements import Measurements
-from bayeslr.models.robust.density import Items, log_densities, weigh_readings
+from bayeslr.models.robust.density import Workspace, log_densities, log_reading_shares
 from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.settings import Settings
-from bayeslr.models.robust.sources import workspace
+from bayeslr.models.robust.summaries import Items
 from bayeslr.types import Array, Indices
 
 # Every subset of this many of the most outlying rows is tried, and any one of a longer list.
 FREE_ROWS, SINGLE_ROWS = 5, 24
+# Slips are tried with this many choices of wild rows: in all the other rows, and in this many subsets.
+CHOICES_WITH_SLIPS, SLIPS_TRIED = 8, 16
+# A feature that slips in all rows may be all that makes two items match, so it is kept at this much more depth.
+WHOLE_SLIP_DEPTH = 12.0
+
+
+class Readings(NamedTuple):
+    """Some readings of one item: which rows are not wild, which of those have slipped, and in what feature."""
+
+    clean: Mask
+    slipped: Mask
+    features: Indices
+    log_shares: Array
+
+    @classmethod
+    def plain(cls, clean: Mask) -> Readings:
+        return cls(clean, np.zeros_like(clean), np.zeros(len(clean), np.intp), np.zeros(len(clean)))
+
+    def take(self, places: Indices | slice) -> Readings:
+        return Readings(*(part[places] for part in self))
 
 
 def _starts(lengths: Sequence[int] | Indices) -> Indices:
-    return np.r_[0, np.cumsum(lengths)].astype(np.intp)
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.intp)
 
 
 def outlying_first(data: Measurements, settings: Settings) -> tuple[Array, Indices]:
@@ -31,27 +54,113 @@ def outlying_first(data: Measurements, settings: Settings) -> tuple[Array, Indic
     return rows[order], _starts(data.counts)
 
 
-def _candidates(rows: Array) -> Mask:
-    """List an item's possible readings as masks of clean rows. The last has none."""
-    count = len(rows)
-    ranks = np.argsort(np.argsort(-((rows - np.median(rows, axis=0)) ** 2).sum(axis=1), kind="stable"))
+@cache
+def _subsets(count: int) -> Mask:
+    """List which rows to keep, of some that come most outlying first. The first keeps all, the last none."""
     free = min(count, FREE_ROWS)
     subsets = np.ones((2**free, count), bool)
     subsets[:, :free] = list(product([True, False], repeat=free))
     singles = np.arange(free, min(count, SINGLE_ROWS))[:, None] != np.arange(count)
     lengths = np.unique(np.geomspace(free, count, SINGLE_ROWS).round())[1:]
-    return np.vstack([subsets[:-1], singles, subsets[-1:], lengths[:, None] <= np.arange(count)])[:, ranks]
+    return np.vstack([subsets[:-1], singles, subsets[-1:], lengths[:, None] <= np.arange(count)])
 
 
-def _as_items(rows: Sequence[Array], masks: Sequence[Mask], settings: Settings) -> Items:
+def _from_median(values: Array) -> Array:
+    return values - np.sort(values, axis=0)[len(values) // 2]
+
+
+def _ranks(distances: Array) -> Indices:
+    return np.argsort(np.argsort(-distances, axis=0, kind="stable"), axis=0)
+
+
+def _with_wild_rows(rows: Array) -> Readings:
+    return Readings.plain(_subsets(len(rows))[:, _ranks((_from_median(rows) ** 2).sum(axis=1))])
+
+
+def _log_pattern(count: Indices | int, slips: Indices, size: int) -> Array:
+    """Give the log probability that a fault is in a given feature, and shows in just these rows."""
+    return betaln(slips + 1, count - slips + 1) - np.log(size)
+
+
+def _slips_among(rows: Array, clean: Mask, settings: Settings) -> Readings:
+    """List slips in all the clean rows, and those in only some that are likeliest under the pooled W."""
+    along, count = _from_median(rows[clean] @ settings.directions.T), int(clean.sum())
+    spared = _subsets(count)[1:, _ranks(np.abs(along))]
+    counts = spared.sum(axis=1)
+    scatters = (spared * along**2).sum(axis=1) - (spared * along).sum(axis=1) ** 2 / np.maximum(counts, 1)
+    scores = ((along**2).sum(axis=0) - along.sum(axis=0) ** 2 / count - scatters) / 2
+    scores += np.where(spared, 0, settings.log_slip(rows[clean])).sum(axis=1)
+    scores += _log_pattern(count, count - counts, settings.size)
+    tried = np.zeros(scores.shape, bool)
+    tried.flat[np.argsort(-scores[:-1], axis=None, kind="stable")[:SLIPS_TRIED]] = tried[-1] = True
+    patterns, features = np.nonzero(tried & np.isfinite(scores))
+    slipped = np.zeros((len(patterns), len(rows)), bool)
+    slipped[:, clean] = ~spared[patterns, :, features]
+    return Readings(np.tile(clean, (len(patterns), 1)), slipped, features, np.zeros(len(patterns)))
+
+
+def _with_slips(rows: Array, plain: Readings, settings: Settings) -> Readings:
+    # A row that looks wild may only have slipped, so the likeliest reading is tried with it restored too.
+    restored = plain.clean[0] | np.eye(min(len(rows), SINGLE_ROWS), len(rows), dtype=bool)
+    choices = [*plain.clean[:-1][:CHOICES_WITH_SLIPS], *restored, np.ones(len(rows), bool)]
+    slipped = (
+        _slips_among(rows, clean, settings) for clean in {row.tobytes(): row for row in choices}.values()
+    )
+    parts = plain.take(slice(-1)), *slipped, plain.take(slice(-1, None))
+    return Readings(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def as_items(rows: Sequence[Array], readings: Sequence[Readings], settings: Settings) -> Items:
+    log_outliers, places = [], []
+    for item, (clean, slipped, features, _) in zip(rows, readings, strict=True):
+        log_outliers.append(~clean @ settings.log_wild(item))
+        if slipped.any():
+            slips, cells = slipped.sum(axis=1), np.where(slipped, settings.log_slip(item).T[features], 0)
+            log_outliers[-1] += cells.sum(axis=1) + (slips > 0) * _log_pattern(
+                clean.sum(axis=1), slips, settings.size
+            )
+        places.append(np.nonzero(np.hstack([clean & ~slipped, slipped]))[1] % len(item))
     return Items(
         np.vstack(rows),
         _starts([len(item) for item in rows]),
-        np.concatenate([~mask @ settings.log_wild(item) for item, mask in zip(rows, masks, strict=True)]),
-        _starts([len(mask) for mask in masks]),
-        np.concatenate([np.nonzero(mask)[1] for mask in masks]),
-        _starts(np.concatenate([mask.sum(axis=1) for mask in masks])),
+        np.concatenate(log_outliers),
+        _starts([len(each.clean) for each in readings]),
+        np.concatenate(places),
+        _starts(np.concatenate([each.clean.sum(axis=1) for each in readings])),
+        np.vstack([np.column_stack([each.slipped.sum(axis=1), each.features]) for each in readings]),
+        np.concatenate([*(each.log_shares for each in readings), [0]]),
+        settings.directions,
     )
+
+
+def _plausible(
+    rows: Sequence[Array], readings: Sequence[Readings], settings: Settings, draws: Packed, depth: float
+) -> list[Readings]:
+    """Keep each item's readings that come within `depth` of its best at any draw, and its last."""
+    items, result = as_items(rows, readings, settings), []
+    deepest = depth + WHOLE_SLIP_DEPTH * items.slips.any()
+    by_draw = log_reading_shares(*draws, items, Workspace.of(items), deepest)
+    weighed = np.log(np.exp(by_draw).mean(axis=0) + 1e-300)
+    for each, shares in zip(readings, np.split(weighed, items.reading_starts[1:-1]), strict=True):
+        order = np.argsort(-shares[:-1].round(6), kind="stable")
+        kept = shares > -np.where((each.slipped == each.clean).all(axis=1), deepest, depth)
+        # The reading with no outliers stays, since the other item may show that there are none.
+        kept[order[0]], kept[each.clean.all(axis=1) & ~each.slipped.any(axis=1)] = True, True
+        result.append(
+            each._replace(log_shares=shares - shares[order[0]]).take(np.append(order[kept[order]], -1))
+        )
+    return result
+
+
+def read_items(data: Sequence[Measurements], settings: Settings, draws: Packed, depth: float) -> Items:
+    """Prepare every source of some data sets as an item, judging its readings by some draws."""
+    rows = []
+    for part in data:
+        ordered, starts = outlying_first(part, settings)
+        rows += np.split(ordered, starts[1:-1])
+    plain = _plausible(rows, [_with_wild_rows(item) for item in rows], settings, draws, depth)
+    slipped = [_with_slips(item, each, settings) for item, each in zip(rows, plain, strict=True)]
+    return as_items(rows, _plausible(rows, slipped, settings, draws, depth), settings)
 
 
 def alone(items: Indices) -> Indices:
@@ -61,24 +170,4 @@ def alone(items: Indices) -> Indices:
 
 def densities(draws: Packed, items: Items, sources: Indices, depth: float) -> Array:
     """Call `density.log_densities`, and give an array of shape (draws, sources)."""
-    room = workspace(items.row_starts, len(items.log_wild), items.rows.shape[1])
-    return log_densities(*draws, items, np.ascontiguousarray(sources), depth, *room)
-
-
-def _plausible(rows: Array, settings: Settings, draws: Packed, depth: float) -> Mask:
-    """Keep the readings that come within `depth` of the best at any draw, likeliest first."""
-    masks = _candidates(rows)
-    items = _as_items([rows], [masks], settings)
-    values = weigh_readings(*draws, items, depth, *workspace(items.row_starts, len(masks), settings.size))
-    shares = (values - values.max(axis=1, keepdims=True))[:, :-1].max(axis=0)
-    order = np.argsort(-shares, kind="stable")
-    return masks[np.r_[order[shares[order] > -depth], -1]]
-
-
-def read_items(data: Sequence[Measurements], settings: Settings, draws: Packed, depth: float) -> Items:
-    """Prepare every source of some data sets as an item, judging its readings by some draws."""
-    rows = []
-    for part in data:
-        ordered, starts = outlying_first(part, settings)
-        rows += np.split(ordered, starts[1:-1])
-    return _as_items(rows, [_plausible(item, settings, draws, depth) for item in rows], settings)
+    return log_densities(*draws, items, Workspace.of(items), np.ascontiguousarray(sources), depth)

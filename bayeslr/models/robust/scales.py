@@ -6,6 +6,7 @@ Each scale is a Student t on the log scale, rounded to a grid. That makes an ite
 import numpy as np
 from scipy.special import stdtr
 
+from bayeslr.numerics.lanes import WIDTH
 from bayeslr.types import Array
 
 # s multiplies the class's W. The steps are finest where most sources lie.
@@ -22,6 +23,12 @@ BETWEEN_DF, WITHIN_DF, OFFSET_DF = 3, 5, 12
 # The widths of those t distributions, and the rate of wild rows, are uniform on these values a priori.
 WIDTHS = np.geomspace(0.08, 1.6, 128)
 WILD_RATES = np.geomspace(2e-4, 0.1, 64)
+FAULT_RATES = np.geomspace(1e-3, 0.5, 64)
+
+# For kernels, with a lane for each value. The scales' rows are numbered as a source's labels are.
+GRIDS = np.array([np.arange(WIDTH), np.resize(OFFSETS, WIDTH), SPREADS, REACHES, 1 / SPREADS, LOG_SPREADS])
+PLACES, OFFSET, SPREAD, REACH, SPREAD_RECIPROCALS, SPREAD_LOGS = range(6)
+IMPOSSIBLE = -1e300
 
 
 def _rounded(log_values: Array, widths: Array, df: int) -> Array:
@@ -40,3 +47,11 @@ def log_reach_probabilities(tail_width: Array) -> Array:
 def log_offset_probabilities(unevenness: Array) -> Array:
     """No background can show item offsets, so they are taken to be as uneven as the sources' spreads."""
     return _rounded(np.log(np.maximum(OFFSETS, 0.03) / TYPICAL_OFFSET), 2 * unevenness, OFFSET_DF)
+
+
+def log_probabilities(unevenness: Array, tail_width: Array) -> Array:
+    """Stack the three scales' log probabilities in the order of their labels, with a lane for each value."""
+    stacked = np.full((len(unevenness), 3, WIDTH), IMPOSSIBLE)
+    stacked[:, 0, : len(OFFSETS)] = log_offset_probabilities(unevenness)
+    stacked[:, 1], stacked[:, 2] = log_spread_probabilities(unevenness), log_reach_probabilities(tail_width)
+    return stacked

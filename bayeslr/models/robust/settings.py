@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -18,8 +19,10 @@ from bayeslr.models.robust.population import Mask
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
 
-# Wild rows follow a t distribution as wide as the whole background.
-WILD_DF = 3
+# Wild rows and slipped cells follow t distributions as wide as the whole background.
+WILD_DF = 1
+# Rounding swamps the other cells of a row that lies this many within-source SDs out, so it is wholly wild.
+FARTHEST_SLIP = 1e9
 # This share of the prior's typical W is added to each class's scatter, so that ties cannot make W singular.
 FLOOR = 1 / 16
 # The most numbers that one draw's class axes may hold, which bounds the size of a posterior.
@@ -28,6 +31,14 @@ DRAW_SIZE = 6400
 
 def inverse(matrices: Array) -> Array:
     return np.asarray(np.linalg.inv(matrices), float)
+
+
+def _log_t(squares: Array, variances: Array) -> Array:
+    """Give a t's log density. Like every density of rows here, it leaves out the powers of 2 pi."""
+    size = squares.shape[-1]
+    power = (WILD_DF + size) / 2
+    constant = gammaln(power) - gammaln(WILD_DF / 2) - size / 2 * math.log(WILD_DF / 2)
+    return constant - np.log(variances).sum(axis=-1) / 2 - power * np.log1p(squares.sum(axis=-1) / WILD_DF)
 
 
 def _dominant(vectors: Array, df: int) -> Mask:
@@ -66,6 +77,21 @@ def robust_default_prior(background: Measurements) -> Prior:
     return replace(prior, between_scale=prior.between_scale + widening)
 
 
+class Hyperprior(NamedTuple):
+    """The prior of what the classes have in common.
+
+    `dfs` and `rates` are those of three Wisharts: the typical W, the typical B and the class means' precision.
+    """
+
+    classes: int
+    dfs: Array
+    rates: Array
+    mean: Array
+    kappa: float
+    mean_precision: Array
+    floor: Array
+
+
 class Settings:
     """A prior in working axes, along which W is near the identity and B near a diagonal matrix.
 
@@ -86,17 +112,24 @@ class Settings:
         self.ratios = np.maximum(ratios, 1e-6)
         self.wild_variances = self.ratios + 1
 
+        # The unit vector along which each feature moves a row.
+        self.directions = np.ascontiguousarray((self.matrix / np.linalg.norm(self.matrix, axis=0)).T)
+        self._to_cells = inverse(self.directions)
+        self.slip_variances = self.wild_variances @ self._to_cells**2
+
         self.features, self.size = prior.features, size
         self.classes = int(np.clip(min(DRAW_SIZE // size**2, summary.n_sources), 2, lanes.WIDTH))
-        self.mean, self.kappa = self.working(prior.mean), prior.kappa or 0.0
-        self.mean_precision: Array = np.zeros((size, size))
-        if prior.mean_cov is not None:
-            self.mean_precision = inverse(self._covariance(prior.mean_cov))
-        self.between_df, self.between_scale = prior.between_df, self._covariance(prior.between_scale)
-        # Where a quantity has a value for W and one for B, they are stacked in that order.
-        self.dfs = np.array([prior.within_df, prior.between_df])
-        self.typical = self._covariance(np.array([typical_within, typical_between]))
-        self.floors = np.array([self.typical[0] * FLOOR, np.zeros((size, size))])
+        dfs = np.array([prior.within_df, prior.between_df, prior.between_df], float)
+        typical = self._covariance(np.array([typical_within, typical_between]))
+        self.hyperprior = Hyperprior(
+            self.classes,
+            dfs,
+            np.array([*(dfs[:2, None, None] * inverse(typical)), self._covariance(prior.between_scale)]),
+            self.working(prior.mean),
+            float(prior.kappa or 0),
+            np.zeros((size, size)) if prior.mean_cov is None else inverse(self._covariance(prior.mean_cov)),
+            typical[0] * FLOOR,
+        )
 
     def _covariance(self, covariance: Array) -> Array:
         return self.matrix @ covariance @ self.matrix.T
@@ -105,11 +138,15 @@ class Settings:
         return (rows - self.centre) @ self.matrix.T
 
     def log_wild(self, rows: Array) -> Array:
-        """Give the log density of wild rows.
+        """Give the log density of wild rows."""
+        return _log_t(rows[..., None, :] ** 2 / self.wild_variances, self.wild_variances)[..., 0]
 
-        Like every row density here, it leaves out the factor (2 pi) ** (-features / 2).
-        """
-        variances, power = self.wild_variances, (WILD_DF + self.size) / 2
-        constant = gammaln(power) - gammaln(WILD_DF / 2) - self.size / 2 * math.log(WILD_DF / 2)
-        distances = (rows**2 / variances).sum(axis=-1)
-        return constant - np.log(variances).sum() / 2 - power * np.log1p(distances / WILD_DF)
+    def cells(self, rows: Array) -> Array:
+        """Give each feature's value, in steps of its direction from the centre."""
+        return rows @ self._to_cells
+
+    def log_slip(self, rows: Array) -> Array:
+        """Give for each cell the log density of its value if it is a slip."""
+        variances = self.slip_variances[:, None]
+        values = _log_t(self.cells(rows)[..., None] ** 2 / variances, variances)
+        return np.where(np.abs(rows).max(axis=-1, keepdims=True) < FARTHEST_SLIP, values, -np.inf)

@@ -2,31 +2,50 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 import numpy as np
 from scipy.special import logsumexp
 
-from bayeslr.models.robust.density import Items
 from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.summaries import Items
 from bayeslr.types import Array
 
 RECOVERED = 1
 
 
+def _log_clean(residuals: Array, slips: int, direction: Array, offset: Array) -> Array:
+    """Give the density of whitened rows, the last `slips` of them with their level along `direction` free."""
+    size, count = residuals.shape[1:]
+    stretch, length = 1 + offset * count, np.linalg.norm(direction, axis=1)
+
+    def squares(values: Array, stretch: Array) -> Array:
+        mean = values.sum(axis=2) / max(values.shape[2], 1)
+        scatter = ((values - mean[..., None]) ** 2).sum(axis=(1, 2))
+        return scatter + values.shape[2] * (mean**2).sum(axis=1) / stretch
+
+    if not slips:
+        return -(squares(residuals, stretch) + size * np.log(stretch)) / 2
+    unit = (direction / length[:, None])[..., None]
+    along, shorter = unit.mT @ residuals, 1 + offset * (count - slips)
+    distance = squares(residuals - unit * along, stretch) + squares(along[..., : count - slips], shorter)
+    return -(distance + (size - 1) * np.log(stretch) + np.log(shorter)) / 2 - slips * np.log(length)
+
+
 def log_given_source(named: dict[str, Array], items: Items, settings: Settings) -> Array:
-    """Give the numerator of Eq 6 at a stack of draws of `mu_s`, `W_s`, `offset_s` and `wild_rate`."""
+    """Give the numerator of Eq 6 at a stack of draws of `mu_s`, `W_s`, `offset_s` and the two rates."""
     rows = items.rows[items.row_starts[RECOVERED] : items.row_starts[RECOVERED + 1]]
-    factors = np.linalg.cholesky(settings.matrix @ named["W_s"] @ settings.matrix.T)
-    residuals = np.linalg.solve(factors, (rows - settings.working(named["mu_s"])[:, None]).mT)
-    log_clean = np.log1p(-named["wild_rate"]) - np.log(factors.diagonal(0, 1, 2)).sum(axis=1)
-    first, terms = items.reading_starts[RECOVERED], []
-    for log_wild, (start, stop) in zip(
-        items.log_wild[first:], pairwise(items.clean_starts[first:]), strict=True
-    ):
-        clean, count = residuals[..., items.clean[start:stop]], stop - start
-        mean, stretch = clean.sum(axis=2) / max(count, 1), 1 + named["offset_s"] * count
-        squares = ((clean - mean[..., None]) ** 2).sum(axis=(1, 2)) + count * (mean**2).sum(axis=1) / stretch
-        states = count * log_clean + (len(rows) - count) * np.log(named["wild_rate"]) + log_wild
-        terms.append(states - (squares + settings.size * np.log(stretch)) / 2)
+    whiten = np.linalg.inv(np.linalg.cholesky(settings.matrix @ named["W_s"] @ settings.matrix.T))
+    residuals = whiten @ (rows - settings.working(named["mu_s"])[:, None]).mT
+    wild, fault, terms = named["wild_rate"], named["fault_rate"], []
+    log_row = np.log1p(-wild) + np.log(whiten.diagonal(0, 1, 2)).sum(axis=1)
+    for reading in range(*items.reading_starts[RECOVERED : RECOVERED + 2]):
+        clean, (slips, feature) = (
+            items.clean[slice(*items.clean_starts[reading : reading + 2])],
+            items.slips[reading],
+        )
+        count, direction = len(clean), whiten @ items.directions[feature]
+        log_fault = np.log(fault if slips else 1 - fault * count / (count + 1))
+        states = (
+            count * log_row + (len(rows) - count) * np.log(wild) + log_fault + items.log_outliers[reading]
+        )
+        terms.append(states + _log_clean(residuals[..., clean], slips, direction, named["offset_s"]))
     return logsumexp(terms, axis=0)

@@ -1,0 +1,86 @@
+"""One case's Bayes factor, from chains that are each run on under both propositions.
+
+A chain seldom leaves its grouping of the sources. The items make some groupings likelier than others, so each
+chain is weighted by how well it predicts them. Without that, the Bayes factor comes out too high.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from bayeslr.models.robust.case import CASE_SOURCES, TOGETHER, Case, common_log_lr
+from bayeslr.models.robust.chains import Chain
+from bayeslr.models.robust.readings import densities
+from bayeslr.numerics.bridge import LEAST_SHARED_DRAWS, bennett
+from bayeslr.numerics.estimate import Estimate
+from bayeslr.types import Array, Proposition
+
+PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
+# The weights are flattened until this many times the root of the number of chains count.
+EFFECTIVE_CHAINS = 2.0
+POWERS = np.linspace(1, 0, 41)
+
+
+class Run(NamedTuple):
+    """One chain under one proposition, its draws of Eq 5, and how well it predicted the items."""
+
+    chain: Chain | None
+    log_lrs: Array
+    log_evidence: float
+
+
+class Bridge(NamedTuple):
+    """The log Bayes factor, and each chain's weights and its share in the estimate's error."""
+
+    estimate: Estimate
+    weights: dict[Proposition, Array]
+    influences: Array
+
+
+def _log_likelihood(log_densities: Array, proposition: Proposition) -> Array:
+    return log_densities[:, TOGETHER] if proposition == "M1" else log_densities[:, :TOGETHER].sum(axis=1)
+
+
+def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) -> dict[Proposition, Run]:
+    """Run a chain on under each proposition: for half of `sweeps` to settle, and then for `sweeps`."""
+    before = densities(
+        chain.advance(sweeps // 2, rng, sweeps // 2).packed, case.items, CASE_SOURCES, case.depth
+    )
+    runs = {}
+    for proposition in PROPOSITIONS:
+        branch = chain.branch()
+        after = branch.visit(case, proposition, sweeps // 2 + sweeps, rng).log_densities[-sweeps:]
+        log_evidence = bennett(_log_likelihood(before, proposition), -_log_likelihood(after, proposition))[0]
+        runs[proposition] = Run(branch, common_log_lr(after), log_evidence)
+    return runs
+
+
+def _weights(log_evidences: Array) -> Array:
+    """Give each proposition's weights of the chains, with a mean of 1."""
+    weights, count = softmax(POWERS[:, None, None] * log_evidences, axis=2), log_evidences.shape[1]
+    enough = 1 / (weights**2).sum(axis=2).max(axis=1) >= min(EFFECTIVE_CHAINS * math.sqrt(count), count - 1)
+    return count * weights[enough.argmax()]
+
+
+def standard_error(influences: Array, weights: Array) -> float:
+    """Take the error between whole chains, so that it covers their disagreement."""
+    count = len(influences)
+    return float(np.sqrt(((influences / (count - weights)) ** 2).sum() * (count - 1) / count))
+
+
+def join(runs: Sequence[dict[Proposition, Run]]) -> Bridge:
+    """Bridge the weighted chains under M2 to those under M1."""
+    apart, together = (np.array([run[name].log_lrs for run in runs]) for name in PROPOSITIONS)
+    weights = _weights(np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS]))
+    value, up, down = bennett(apart, -together, (weights[0, :, None], weights[1, :, None]))
+    shared = max(up.mean(), 1e-300)
+    influences = (up.mean(axis=1) - down.mean(axis=1)) / shared - weights[0] + weights[1]
+    few = 2 * up.sum() < LEAST_SHARED_DRAWS
+    doubts = ("the posteriors under the two propositions barely overlap",) * bool(few)
+    estimate = Estimate(value, standard_error(influences, weights.max(axis=0)), doubts)
+    return Bridge(estimate, dict(zip(PROPOSITIONS, weights, strict=True)), influences)

@@ -1,0 +1,38 @@
+"""Scratch space for one chain's sweeps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from bayeslr.models.robust.population import LABELS
+from bayeslr.models.robust.summaries import MEAN
+from bayeslr.numerics import lanes
+from bayeslr.numerics.lanes import WIDTH
+from bayeslr.types import Array
+
+SPARES = 6
+
+
+class Room(NamedTuple):
+    """Arrays of lanes, whose contents no step may count on another step to keep."""
+
+    matrices: Array
+    vectors: Array
+    summary: Array
+    labels: Array
+    scores: Array
+    kinds: Array
+    rows: Array
+
+    @classmethod
+    def of(cls, size: int, longest: int) -> Room:
+        shapes = (
+            (SPARES, size, size),
+            (SPARES, size),
+            (MEAN + size,),
+            (LABELS,),
+            (max(WIDTH, size + 2),),
+            (longest,),
+            (longest, size),
+        )
+        return cls(*(lanes.zeros(*shape) for shape in shapes))

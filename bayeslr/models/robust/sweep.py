@@ -1,0 +1,113 @@
+"""Whole Gibbs sweeps of one chain."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayeslr.models.robust.blocks import Blocks, Marks
+from bayeslr.models.robust.case import Case, draw_case
+from bayeslr.models.robust.frequencies import draw_frequencies
+from bayeslr.models.robust.hierarchy import draw_classes
+from bayeslr.models.robust.kinds import redraw_kinds
+from bayeslr.models.robust.labels import relabel
+from bayeslr.models.robust.population import BETWEEN, CLASS, LABELS, WITHIN
+from bayeslr.models.robust.room import Room
+from bayeslr.models.robust.scales import WIDTHS
+from bayeslr.models.robust.settings import Hyperprior
+from bayeslr.models.robust.state import FAULT_RATE, State
+from bayeslr.models.robust.tally import Tally, add_sources
+from bayeslr.numerics.compiling import kernel, step
+from bayeslr.numerics.lane_math import lane, total
+from bayeslr.numerics.lanes import View, view
+from bayeslr.types import Array
+
+
+@step
+def _copy(source: View, out: View) -> None:
+    for i in range(len(source)):
+        for j in range(len(source[i])):
+            out[i, j] = source[i, j]
+
+
+@step
+def _keep(state: State, kept: State, place: int) -> None:
+    _copy(view(state.classes), view(kept.classes)[place])
+    _copy(view(state.from_axes), view(kept.from_axes)[place])
+    for index in range(len(state.logs)):
+        view(kept.logs)[place, index] = view(state.logs)[index]
+    for index in range(len(state.shared)):
+        kept.shared[place, index] = state.shared[index]
+    for index in range(len(state.source)):
+        kept.source[place, index] = state.source[index]
+
+
+@step
+def _note_source(state: State, marks: Marks, offsets: View) -> None:
+    """Note the labels of the source in the first lane, and its mean, given that less its class's."""
+    for kind in range(LABELS):
+        state.source[kind] = marks.labels[0, kind, 0]
+    for i in range(len(offsets)):
+        class_mean = state.from_axes[len(offsets), i, marks.labels[0, CLASS, 0]]
+        state.source[LABELS + i] = class_mean + lane(offsets[i], 0)
+
+
+@step
+def _clear(tally: Tally, floor: Array) -> None:
+    for index in range(len(tally.counts)):
+        view(tally.counts)[index] = 0.0
+    for i in range(len(floor)):
+        view(tally.sums)[i] = 0.0
+        for j in range(i + 1):
+            view(tally.scatters)[WITHIN, i, j], view(tally.scatters)[BETWEEN, i, j] = floor[i, j], 0.0
+
+
+@kernel
+def sweep(
+    state: State,
+    precisions: Array,
+    marks: Marks,
+    background: Blocks,
+    prior: Hyperprior,
+    turns: tuple[int, int],
+    case: Case,
+    joined: bool,
+    log_densities: Array,
+    kept: State,
+    tally: Tally,
+    room: Room,
+    rng: np.random.Generator,
+) -> None:
+    """Make the sweeps numbered `range(*turns)`, and fill `kept` with evenly spaced states.
+
+    The case takes part only if `log_densities` has a row for each sweep, which is filled in.
+    """
+    classes, logs, from_axes = view(state.classes), view(state.logs), view(state.from_axes)
+    rows, scores = len(case.items.rows) if len(log_densities) else 0, np.empty(len(WIDTHS))
+    for row in range(len(background.present)):
+        rows += int(total(view(background.present)[row]))
+    sweeps = turns[1] - turns[0]
+    spacing = sweeps // max(len(kept.logs), 1)
+    for index in range(sweeps):
+        within = view(precisions)[WITHIN]
+        redraw_kinds(classes, logs, background, marks, turns[0] + index, room, rng)
+        relabel(classes, within, logs, prior.classes, background, marks, turns[0] + index, room, rng)
+        _clear(tally, prior.floor)
+        add_sources(classes, from_axes, state.shared[FAULT_RATE], background, marks, False, tally, room, rng)
+        if len(log_densities):
+            draw_case(classes, logs, case, joined, log_densities[index], scores, rng)
+            add_sources(
+                classes,
+                from_axes,
+                state.shared[FAULT_RATE],
+                case.blocks,
+                case.marks,
+                joined,
+                tally,
+                room,
+                rng,
+            )
+            _note_source(state, case.marks, view(room.vectors)[2])
+        if (index + 1) % spacing == 0 and index // spacing < len(kept.logs):
+            _keep(state, kept, index // spacing)
+        draw_classes(state, view(precisions), prior, tally, room, rng)
+        draw_frequencies(state, view(tally.counts), prior.classes, rows, scores, rng)
