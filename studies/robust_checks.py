@@ -1,26 +1,31 @@
 """Checks that the robust model's Bayes factor is the one its definition implies, with an honest error.
 
-Usage: python studies/robust_checks.py [calibration] [independent] [errors] [longer] [pairs]
+Usage: python studies/robust_checks.py [calibration] [independent] [errors] [pooled] [longer] [pairs]
 """
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 from robust_accuracy import SPLITS
+from scipy.special import logsumexp
 from scipy.stats import chisquare
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import pair_tolerance
-from bayeslr.models.robust import generating, model
-from bayeslr.models.robust.chains import CASE_SOURCES, Chains, common_log_lr
-from bayeslr.models.robust.density import Items
-from bayeslr.models.robust.hierarchy import State
+from bayeslr.models.robust import ensemble, generating
+from bayeslr.models.robust.case import CASE_SOURCES, Case, common_log_lr
+from bayeslr.models.robust.ensemble import Ensemble, on_all_cores
 from bayeslr.models.robust.model import RobustModel
-from bayeslr.models.robust.readings import densities, read_items
-from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.pairs import ratio_of_means
+from bayeslr.models.robust.population import Population
+from bayeslr.models.robust.readings import alone, densities, read_items
+from bayeslr.models.robust.settings import Settings, robust_default_prior, without_blunders
+from bayeslr.models.robust.state import CENTRE, LIKENESS, State
+from bayeslr.models.robust.summaries import Items
 from bayeslr.types import LN10, Array, Proposition
 
 PRIOR = Prior(
@@ -32,6 +37,7 @@ PRIOR = Prior(
     within_df=10,
     within_scale=7 * np.array([[0.5, -0.1], [-0.1, 0.3]]),
 )
+REAL = ("NFI tablets", "NFI glass", "Zadora glass")
 Rows = Iterator[tuple[object, ...]]
 
 
@@ -41,27 +47,32 @@ def small_background(sources: int) -> Measurements:
     return Measurements.from_rows(rows.reshape(-1, 2), np.arange(2 * sources) // 2)
 
 
-def bayes_factor(fitted: RobustModel, control: Measurements, recovered: Measurements, seed: int) -> Array:
-    """Give log10 BF and its error, at the default effort."""
+def bayes_factor(
+    fitted: RobustModel, control: Measurements, recovered: Measurements, seed: int, precision: float = 0
+) -> Array:
+    """Give log10 BF and its error, at the default effort unless a `precision` is given."""
     likelihood = fitted.likelihood(control, recovered)
-    estimate = likelihood.log_moment(1, likelihood.effort.precision * LN10, np.random.default_rng([seed, 1]))
+    estimate = likelihood.log_moment(
+        1, (precision or likelihood.effort.precision) * LN10, np.random.default_rng([seed, 1])
+    )
     return np.array([estimate.value, estimate.error]) / LN10
 
 
-def _quantities(state: State, items: Items) -> dict[str, Array]:
-    population = state.population
-    values = densities(population.packed(), items, CASE_SOURCES, 12.0)
+def _quantities(population: Population, likeness: Array, items: Items) -> dict[str, Array]:
+    values = densities(population.packed(), items, CASE_SOURCES, 8.0)
     return {
         "log LR": common_log_lr(values),
         "density of the control": values[:, 0],
         "mean": (population.shares * population.means[..., 0]).sum(axis=1),
         "size of W": (population.shares * population.log_determinants).sum(axis=1),
         "B over W": (population.shares * np.log(population.ratios).sum(axis=2)).sum(axis=1),
-        "likeness of W": state.likeness[:, 0],
-        "likeness of B": state.likeness[:, 1],
+        "likeness of W": likeness[:, 0],
+        "likeness of B": likeness[:, 1],
         "unevenness": population.unevenness,
         "tail width": population.tail_width,
         "wild rate": population.wild_rate,
+        "fault rate": population.fault_rate,
+        "sparing": population.sparing,
     }
 
 
@@ -77,29 +88,32 @@ def _ranks(settings: Settings, proposition: Proposition, rng: np.random.Generato
 
     counts = [1, 2, 3, 4] * 3
     rows = np.vstack([draw(count)[0] for count in counts])
-    chains = Chains(Measurements.from_rows(rows, np.repeat(range(12), counts)), settings, rng, 16)
-    draws = chains.advance(model.WARM_UP_SWEEPS, rng).population.packed()
+    chains = Ensemble(Measurements.from_rows(rows, np.repeat(range(12), counts)), settings, rng)
     pair = draw(3, 2) if proposition == "M1" else draw(3) + draw(2)
-    items = read_items([Measurements.from_rows(item) for item in pair], settings, draws, 20.0)
-    for _ in range(32):
-        chains.visit(items, proposition, rng)
-    true, drawn = _quantities(truth, items), _quantities(chains.state, items)
-    return {
-        name: int((drawn[name][:15] + 1e-12 * rng.normal(size=15) < true[name][0]).sum()) for name in true
-    }
+    warmed = [chains.chain(number) for number in range(15)]
+    draws = State.stacked([chain.state for chain in warmed]).packed
+    items = read_items([Measurements.from_rows(item) for item in pair], settings, draws, 14.0)
+    for chain in warmed:
+        chain.visit(Case.of(items, settings), proposition, 32, rng)
+    last = State.stacked([chain.state for chain in warmed])
+    true = _quantities(truth.population, truth.likeness, items)
+    drawn = _quantities(last.population(settings.classes), last.shared[:, LIKENESS:CENTRE], items)
+    return {name: int((drawn[name] + 1e-12 * rng.normal(size=15) < true[name][0]).sum()) for name in true}
 
 
-def calibration(replicates: int = 160) -> Rows:
+def calibration(replicates: int = 400) -> Rows:
     rng, settings = np.random.default_rng(1), Settings(small_background(12), PRIOR)
     propositions: list[Proposition] = ["M1", "M2"]
-    ranks = [_ranks(settings, propositions[index % 2], rng) for index in range(replicates)]
+    ranks = on_all_cores(
+        lambda index, own: _ranks(settings, propositions[index % 2], own), range(replicates), rng
+    )
     yield f"Quantity ({replicates} data sets)", "Ranks in eight bins", "p for uniformity"
     for name in ranks[0]:
         counts = np.bincount([rank[name] // 2 for rank in ranks], minlength=8)
         yield name, " ".join(map(str, counts)), chisquare(counts).pvalue
 
 
-def independent(batches: int = 20) -> Rows:
+def independent(batches: int = 16) -> Rows:
     """Weigh draws from the prior by the likelihood, which needs no Markov chain and no bridge."""
     background, rng = small_background(4), np.random.default_rng(1)
     settings, control = (
@@ -111,7 +125,8 @@ def independent(batches: int = 20) -> Rows:
         "apart": [[-2, 3], [-2.4, 3.3]],
         "far": [[9, -7], [9.5, -7.2]],
     }
-    cases["one wild row"] = [[0.9, 1.2], [30, 0.8]]
+    cases["one wild row"] = [[0.9, 1.2], [30, -20]]
+    cases["one feature off"] = [[30, 1.2], [30.5, 0.8]]
     recovered = [Measurements.from_rows(rows) for rows in cases.values()]
     others = range(5, 5 + len(cases))
     sources = np.array([(item, -1) for item in range(others.stop)] + [(4, item) for item in others])
@@ -119,12 +134,12 @@ def independent(batches: int = 20) -> Rows:
         [background, control, *recovered],
         settings,
         generating.prior_draws(settings, 200, rng).population.packed(),
-        40.0,
+        14.0,
     )
     sums = np.empty((batches, 2, len(cases)))
     for batch in sums:
         values = np.exp(
-            densities(generating.prior_draws(settings, 15_000, rng).population.packed(), items, sources, 10.0)
+            densities(generating.prior_draws(settings, 10_000, rng).population.packed(), items, sources, 5.0)
         )
         weights = values[:, :4].prod(axis=1)
         batch[:] = weights @ values[:, others.stop :], (weights * values[:, 4]) @ values[:, others]
@@ -135,53 +150,85 @@ def independent(batches: int = 20) -> Rows:
     yield "Recovered item", "Importance sampling", "Its error", "bayeslr", "Its error"
     fitted = RobustModel(background, PRIOR, "common", rng)
     for name, item, value, error in zip(cases, recovered, exact, errors, strict=True):
-        yield name, value, error, *bayes_factor(fitted, control, item, 1)
+        yield name, value, error, *bayes_factor(fitted, control, item, 1, 0.02)
 
 
-def errors(seeds: int = 10) -> Rows:
+def _some_pairs(name: str) -> tuple[Measurements, dict[str, tuple[Measurements, Measurements]]]:
+    """Give a background, and its first two same-source pairs and first different-source pair."""
+    background, controls, recovered = SPLITS[name]()
+    places = {"same, first": (0, 0), "same, second": (1, 1), "different": (0, 1)}
+    return background, {
+        kind: (controls.take_sources([i]), recovered.take_sources([j])) for kind, (i, j) in places.items()
+    }
+
+
+def errors(seeds: int = 12) -> Rows:
     yield "Data", "Pair", "Mean log10 BF", f"SD over {seeds} seeds", "Stated error (RMS)"
-    for name in ("Normal, 14 sources x 3 features", "Zadora glass"):
-        background, controls, recovered = SPLITS[name]()
-        pairs = [(controls.take_sources([0]), recovered.take_sources([index])) for index in (0, 1)]
+    for name in REAL:
+        background, pairs = _some_pairs(name)
         fits = (RobustModel(background, None, "common", np.random.default_rng(seed)) for seed in range(seeds))
         values = np.array(
-            [[bayes_factor(fit, *pair, seed) for pair in pairs] for seed, fit in enumerate(fits)]
+            [[bayes_factor(fit, *pair, seed) for pair in pairs.values()] for seed, fit in enumerate(fits)]
         )
-        for kind, (value, error) in zip(("same", "different"), values.transpose(1, 2, 0), strict=True):
+        for kind, (value, error) in zip(pairs, values.transpose(1, 2, 0), strict=True):
             yield name, kind, value.mean(), value.std(ddof=1), np.sqrt((error**2).mean())
 
 
-def longer(factor: int = 8) -> Rows:
-    """Show what the short warm-up leaves in the values, on 1,600 pairs."""
+def _log_sums(fitted: Ensemble, items: Items, each: int, number: int, rng: np.random.Generator) -> Array:
+    """Add up the densities of successive pairs of items, under M1 and under M2, over one chain's draws."""
+    count = len(items.row_starts) - 1
+    sources = np.vstack([alone(np.arange(count)), np.arange(count).reshape(-1, 2)])
+    values = densities(fitted.chain(number).advance(2 * each, rng, each).packed, items, sources, 5.0)
+    return logsumexp([values[:, count:], values[:, :count:2] + values[:, 1:count:2]], axis=1)
+
+
+def pooled(chains: int = 1024, each: int = 16) -> Rows:
+    """Average the items' densities over very many chains on the background alone, which needs no bridge."""
+    yield "Data", "Pair", f"log10 BF from {chains * each:,} draws", "Its error"
+    for name in REAL:
+        background, pairs = _some_pairs(name)
+        rng, regular = np.random.default_rng(0), without_blunders(background)
+        fitted = Ensemble(background, Settings(regular, robust_default_prior(regular)), rng)
+        items = read_items(
+            [item for pair in pairs.values() for item in pair], fitted.settings, fitted.sample, 13.0
+        )
+        by_chain = on_all_cores(partial(_log_sums, fitted, items, each), range(chains), rng)
+        estimates = np.array(ratio_of_means(np.stack(by_chain, axis=1))) / LN10
+        yield from ((name, *row) for row in zip(pairs, *estimates, strict=True))
+
+
+def longer(factor: int = 8, count: int = 16) -> Rows:
+    """Show what the short warm-up leaves in the values."""
     yield (
         "Data",
         "Pairs",
         f"Mean change after {factor} times the warm-up",
         "RMS change",
-        "Stated error of it (RMS)",
+        "Its stated error (RMS)",
     )
-    for name in ("NFI glass", "Zadora glass", "NFI tablets"):
+    for name in REAL:
         background, *items = SPLITS[name]()
-        controls, recovered = (part.take_sources(range(40)) for part in items)
-        short = RobustModel(background, None, "common", np.random.default_rng(1)).pairs(controls, recovered)
-        with patch.object(model, "WARM_UP_SWEEPS", factor * model.WARM_UP_SWEEPS):
-            long = RobustModel(background, None, "common", np.random.default_rng(2)).pairs(
-                controls, recovered
-            )
+        controls, recovered = (part.take_sources(range(count)) for part in items)
+        rng = np.random.default_rng(1)
+        short = RobustModel(background, None, "common", rng).pairs(controls, recovered, rng)
+        names = "WARM_UP_COST", "LEAST_WARM_UP", "MOST_WARM_UP", "SHARED_COST"
+        with patch.multiple(ensemble, **{name: factor * getattr(ensemble, name) for name in names}):
+            long = RobustModel(background, None, "common", rng).pairs(controls, recovered, rng)
         changes, variances = long.log10_lr - short.log10_lr, long.log10_mcse**2 + short.log10_mcse**2
-        for kind, which in (("same", np.eye(40, dtype=bool)), ("different", ~np.eye(40, dtype=bool))):
+        for kind, which in (("same", np.eye(count, dtype=bool)), ("different", ~np.eye(count, dtype=bool))):
             change = changes[which]
             yield name, kind, change.mean(), np.sqrt((change**2).mean()), np.sqrt(variances[which].mean())
 
 
-def pairs(count: int = 2) -> Rows:
+def pairs(count: int = 4) -> Rows:
     """Compare the all-pairs values with single comparisons on the same fit."""
     yield "Data", "Pairs", "Within max(0.05, 2%)", "Median difference", "Largest, in stated errors"
-    for name in ("Normal, 200 sources x 5 features", "NFI tablets", "NFI glass", "Zadora glass"):
+    for name in ("Normal, 200 sources x 5 features", *REAL):
         background, *items = SPLITS[name]()
-        controls, recovered = (part.take_sources(range(40)) for part in items)
-        fitted = RobustModel(background, None, "common", np.random.default_rng(1))
-        grid, at = fitted.pairs(controls, recovered), (np.tile(range(count), 2), np.arange(2 * count))
+        controls, recovered = (part.take_sources(range(20)) for part in items)
+        rng = np.random.default_rng(1)
+        fitted = RobustModel(background, None, "common", rng)
+        grid, at = fitted.pairs(controls, recovered, rng), (np.tile(range(count), 2), np.arange(2 * count))
         chosen = [(controls.take_sources([i]), recovered.take_sources([j])) for i, j in zip(*at, strict=True)]
         value, error = np.transpose([bayes_factor(fitted, *pair, 1) for pair in chosen])
         gaps = np.abs(grid.log10_lr[at] - value)
@@ -190,7 +237,7 @@ def pairs(count: int = 2) -> Rows:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (calibration, independent, errors, longer, pairs)}
+    checks = {check.__name__: check for check in (calibration, independent, errors, pooled, longer, pairs)}
     for name in sys.argv[1:] or checks:
         print()
         for index, row in enumerate(checks[name]()):  # type: ignore[operator]

@@ -47,7 +47,7 @@ def _logistic(values: Array) -> Array:
 
 
 def bennett(
-    forward: Array, backward: Array, weights: tuple[Array | float, Array | float] = (1.0, 1.0)
+    forward: Array, backward: Array, *, weights: tuple[Array | float, Array | float] = (1.0, 1.0)
 ) -> tuple[float, Array, Array]:
     """Solve for a log ratio of constants, and give each side's bridge terms, whose means are equal.
 

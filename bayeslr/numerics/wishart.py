@@ -40,7 +40,7 @@ def _draw(df: Array, scales: Array, scratch: Array, rng: np.random.Generator) ->
         from_factor(factor, view(scales)[block])
 
 
-def inverse_wishart(df: float, scales: Array, rng: np.random.Generator) -> Array:
+def inverse_wishart(df: float | Array, scales: Array, rng: np.random.Generator) -> Array:
     """Draw once for each of a stack of scales, in SciPy's convention."""
     packed = lanes.pack(scales)
     _draw(lanes.spread(np.array([df])), packed, lanes.zeros(2, *scales.shape[1:]), rng)

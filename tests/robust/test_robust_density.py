@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from scipy.stats import multivariate_t, t
+from scipy.stats import betabinom, multivariate_t, t
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import pair_tolerance
@@ -37,7 +37,7 @@ def log_normal(gap, covariance):
     return -(np.linalg.solve(covariance, gap) @ gap + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
 
 
-def outliers(rows, settings, wild_rate, fault_rate):
+def outliers(rows, settings, wild_rate, fault_rate, sparing):
     """Give every way that an item's cells may be spoiled: those that are left, and the rest's log density."""
     size, count = settings.size, len(rows)
     back = np.linalg.inv(settings.matrix)
@@ -48,7 +48,7 @@ def outliers(rows, settings, wild_rate, fault_rate):
     for is_wild, slipped, feature in product(
         *[list(map(np.array, product([False, True], repeat=count)))] * 2, range(size)
     ):
-        pattern = 1 / ((count + 1) * math.comb(count, slipped.sum()))
+        pattern = betabinom.pmf(slipped.sum(), count, 1, sparing) / math.comb(count, slipped.sum())
         chance = (fault_rate * pattern + (1 - fault_rate) * (not slipped.any())) / size
         chance *= np.where(is_wild, wild_rate, 1 - wild_rate).prod()
         left = ~is_wild[:, None] & ~np.outer(slipped, np.arange(size) == feature)
@@ -57,10 +57,10 @@ def outliers(rows, settings, wild_rate, fault_rate):
     return ways.items()
 
 
-def over_outliers(parts, settings, wild_rate, fault_rate, log_left):
+def over_outliers(parts, settings, wild_rate, fault_rate, sparing, log_left):
     """Sum over the ways of all items, in the features' units, and then convert as the model does."""
     parts, terms = [generating.as_features(rows, settings) for rows in parts], []
-    for ways in product(*(outliers(rows, settings, wild_rate, fault_rate) for rows in parts)):
+    for ways in product(*(outliers(rows, settings, wild_rate, fault_rate, sparing) for rows in parts)):
         left = np.concatenate([way[0] for way in ways])
         terms.append(sum(way[1] for way in ways) + (log_left(np.vstack(parts), left) if left.any() else 0))
     per_row = settings.size / 2 * np.log(2 * np.pi) - np.linalg.slogdet(settings.matrix)[1]
@@ -93,7 +93,9 @@ def by_definition(parts, settings, truth):
             terms.append(np.log(share) + log_scales + density)
         return logsumexp(terms)
 
-    return over_outliers(parts, settings, population.wild_rate[0], population.fault_rate[0], log_left)
+    return over_outliers(
+        parts, settings, population.wild_rate[0], population.fault_rate[0], population.sparing[0], log_left
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,6 +146,7 @@ def test_specific_source_numerator_matches_the_definition():
         "offset_s": np.array([1.5]),
         "wild_rate": np.array([0.05]),
         "fault_rate": np.array([0.3]),
+        "sparing": np.array([2.5]),
     }
 
     def log_left(rows, left):
@@ -151,7 +154,7 @@ def test_specific_source_numerator_matches_the_definition():
         return log_normal((rows - named["mu_s"]).ravel()[left], covariance)
 
     items = as_items([rows[:1], rows], settings, truth.population.packed())
-    expected = over_outliers([rows], settings, 0.05, 0.3, log_left)
+    expected = over_outliers([rows], settings, 0.05, 0.3, 2.5, log_left)
     assert log_given_source(named, items, settings) == pytest.approx(expected)
 
 

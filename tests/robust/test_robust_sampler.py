@@ -53,6 +53,7 @@ def quantities(population, likeness, centre):
             population.tail_width,
             population.wild_rate,
             population.fault_rate,
+            population.sparing,
             *likeness.T,
         ]
     )

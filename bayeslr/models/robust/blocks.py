@@ -53,9 +53,7 @@ class Marks(NamedTuple):
 
     labels: Bytes  # (blocks, LABELS, WIDTH)
     kinds: Bytes  # (rows of the blocks, WIDTH)
-    repairs: (
-        Array  # (rows of the blocks, WIDTH): how far along its direction a slipped cell's true value lies.
-    )
+    repairs: Array  # Like `kinds`: how far along its direction a slipped cell's true value lies.
 
     @classmethod
     def plain(cls, blocks: Blocks) -> Marks:
@@ -107,7 +105,7 @@ def scales_of(labels: View) -> tuple[Lanes, Lanes, Lanes]:
 
 @step
 def summarise_block(rows: View, kinds: View, length: int, mean: View, scatter: View) -> Lanes:
-    """Count each source's rows that are not wild, and fill in their mean and their scatter's lower triangle."""
+    """Count each source's rows that are not wild, and give their mean and their scatter's lower part."""
     count = filled(0.0)
     for row in range(length):
         count += kinds[row] > WILD_ROW

@@ -77,7 +77,7 @@ def join(runs: Sequence[dict[Proposition, Run]]) -> Bridge:
     """Bridge the weighted chains under M2 to those under M1."""
     apart, together = (np.array([run[name].log_lrs for run in runs]) for name in PROPOSITIONS)
     weights = _weights(np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS]))
-    value, up, down = bennett(apart, -together, (weights[0, :, None], weights[1, :, None]))
+    value, up, down = bennett(apart, -together, weights=(weights[0, :, None], weights[1, :, None]))
     shared = max(up.mean(), 1e-300)
     influences = (up.mean(axis=1) - down.mean(axis=1)) / shared - weights[0] + weights[1]
     few = 2 * up.sum() < LEAST_SHARED_DRAWS

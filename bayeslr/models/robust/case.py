@@ -1,4 +1,4 @@
-"""The part of a Gibbs sweep that weighs a case's two items, and draws afresh all that is unknown about them."""
+"""The part of a Gibbs sweep that weighs a case's two items, and draws their marks afresh."""
 
 from __future__ import annotations
 
@@ -52,10 +52,13 @@ class Case(NamedTuple):
     @property
     def cost(self) -> float:
         """A measure of the work that the items add to a sweep, roughly in microseconds."""
-        likely = np.add.reduceat(
-            self.items.log_shares[:-1] > -self.depth, self.items.reading_starts[:-1], dtype=int
+        items = self.items
+        likely = np.add.reduceat(items.log_shares[:-1] > -self.depth, items.reading_starts[:-1], dtype=int)
+        # An item whose likeliest reading has outliers is tried in every reading.
+        tried = np.diff(items.reading_starts).prod() * bool(
+            items.log_outliers[items.reading_starts[:-1]].any()
         )
-        return float((40 + 4 * likely.prod()) * (0.6 + len(self.items.directions) ** 2 / 250))
+        return float((70 + 5 * likely.prod() + tried) * (0.6 + len(items.directions) ** 2 / 250))
 
     def fresh(self) -> Case:
         """Give the same case with room of its own, for another chain."""
@@ -109,10 +112,8 @@ def _mark_rows(
     length = lane(fault_direction(classes, items.directions[feature], summary), group)
     project(classes, items, item, projected)
     for place in range(stop - slips, stop):
-        noise, row = (
-            rng.standard_normal() * math.sqrt(SPREADS[marks.labels[0, SPREAD, item]]),
-            items.clean[place],
-        )
+        row = items.clean[place]
+        noise = rng.standard_normal() * math.sqrt(SPREADS[marks.labels[0, SPREAD, item]])
         marks.repairs[row, item] = (lane(repair_of(projected[row], summary), group) + noise) / length
         drift += noise
     for place in range(stop - slips, stop):
@@ -130,12 +131,8 @@ def _draw_source(
     rng: np.random.Generator,
 ) -> None:
     """Draw the marks of a source's items."""
-    ratios, labels, own, moves = (
-        classes[len(classes) - 1],
-        case.marks.labels[0],
-        source % TOGETHER,
-        (0.0, 0.0),
-    )
+    ratios, labels = classes[len(classes) - 1], case.marks.labels[0]
+    own, moves = CASE_SOURCES[source, 0], (0.0, 0.0)
     readings, (group, offset, spread) = _pick_term(ratios, logs, case, source, log_density, rng)
     if group < 0:
         for kind in range(LABELS):
@@ -166,7 +163,7 @@ def _draw_source(
 def draw_case(
     classes: View, logs: View, case: Case, joined: bool, out: Array, scores: Array, rng: np.random.Generator
 ) -> None:
-    """Give the log densities of `CASE_SOURCES`, and draw the marks of the items, as one source if `joined`."""
+    """Give the log densities of `CASE_SOURCES`, and draw the items' marks, as one source if `joined`."""
     sum_sources(classes, logs, case.items, case.work, CASE_SOURCES, case.depth, out)
     for source in range(TOGETHER if joined else 0, TOGETHER + joined):
         _draw_source(classes, logs, case, source, out[source], scores, rng)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +39,8 @@ class Background:
     def sweep_cost(self) -> float:
         """A measure of the work in one sweep of one chain, roughly in microseconds."""
         size, blocks = self.settings.size, len(self.blocks.starts) - 1
-        by_block = 1 + size * (size + 10) * (self.settings.classes + 10) / 2500
-        return 8 + size**3 / 30 + blocks * by_block + len(self.blocks.rows) * size**2 / 1000
+        by_block = 1.8 + size * (size + 10) * (self.settings.classes + 10) / 800
+        return 15 + size**3 / 25 + size**2 * (0.15 + len(self.blocks.rows) / 500) + blocks * by_block
 
 
 class Visits(NamedTuple):
@@ -64,7 +64,7 @@ class Chain:
         """Give a chain that goes on from here without changing this one."""
         other = copy(self)
         other.state, other._precisions = self.state.copied(), lanes.aligned(self._precisions)
-        other._marks = Marks(*map(np.copy, self._marks))
+        other._marks = deepcopy(self._marks)
         return other
 
     def _sweep(

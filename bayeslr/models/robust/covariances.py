@@ -1,7 +1,7 @@
 """The part of a Gibbs sweep that draws each class's W or B. The lanes are classes.
 
-Each is inverse-Wishart with `likeness + features - 1` degrees of freedom, around the typical one: for B, times
-the class's *bulk*. The bulks and the likeness take Metropolis steps with the covariances integrated out.
+Each is inverse-Wishart with `likeness + features - 1` degrees of freedom, around the typical one: for B,
+times the class's *bulk*. Bulks and likeness take Metropolis steps with the covariances integrated out.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ from bayeslr.numerics.wishart import draw_factor
 LEAST_LIKENESS, MOST_LIKENESS, BULK_SD = 2.0, (200.0, 12.0), 1.5
 SHORT_STEP, LONG_STEP = 0.2, 1.2
 LEAST_PIVOT = 1e-15
+# The room's matrices that outlast a step: those that the classes share, and the factors of W and B.
+SHARED, FACTORS = 0, 3
 
 
 @step
@@ -61,13 +63,9 @@ def draw_covariance(
     room: Room,
     rng: np.random.Generator,
 ) -> None:
-    """Draw each class's W or B as a Cholesky factor, given the typical one in `room.matrices[0]`."""
-    shared, other, spare, size = (
-        view(room.matrices)[0],
-        view(room.matrices)[1],
-        view(room.vectors)[0],
-        len(out),
-    )
+    """Draw each class's W or B as a Cholesky factor, given the typical one in `room.matrices[SHARED]`."""
+    shared, other = view(room.matrices)[SHARED], view(room.matrices)[1]
+    spare, size = view(room.vectors)[0], len(out)
     counts = view(tally.counts)[ROWS if kind == WITHIN else CLASS]
     bulk = view(state.logs)[BULK] if kind == BETWEEN else filled(0.0)
     likeness, stride = state.shared[LIKENESS + kind], SHORT_STEP if rng.random() < 0.5 else LONG_STEP

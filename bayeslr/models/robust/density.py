@@ -10,7 +10,6 @@ import numpy as np
 from bayeslr.models.robust import guesses
 from bayeslr.models.robust.summaries import (
     COUNT,
-    FAULTY,
     MEAN,
     Items,
     log_all_wild,
@@ -28,6 +27,10 @@ from bayeslr.types import Array, Indices
 GAP_POWER = 4
 # Two repairs may close this many times the sum of what each closes alone.
 SYNERGY = 1.1
+# An item counts as plain if the reading with no outliers has this log share of its density.
+LEAST_PLAIN_SHARE = -1.5
+# The shares of the depth that each item's unlikely readings are given, and that their ceiling is raised by.
+READING_SLACK, CEILING_SLACK = 0.65, 0.5
 # The entries of an item's guide: `guesses.best_between` and `guesses.suited_classes` for it alone.
 BETWEEN_ALONE, SUITED = range(2)
 Span = tuple[int, int]
@@ -50,7 +53,8 @@ class Workspace(NamedTuple):
         size, count, readings = len(items.directions), len(items.row_starts), len(items.log_outliers) + 1
         longest, summary = np.diff(items.row_starts).max(), MEAN + 2 * size
         shapes = (longest, size), (readings, summary), (CEILING + 1, summary), (count, 2)
-        return cls(*(lanes.zeros(*shape) for shape in shapes), np.empty(count), *np.ones((2, readings)))
+        projected, summaries, scratch, guides = (lanes.zeros(*shape) for shape in shapes)
+        return cls(projected, summaries, scratch, guides, np.empty(count), *np.ones((2, readings)))
 
 
 @step
@@ -93,12 +97,11 @@ def _prepare_item(classes: View, logs: View, items: Items, work: Workspace, item
     work.log_alone[item] = _weigh_item(classes, logs, items, work, item, (depth, depth), allowed)
     first, guide = view(work.summaries)[start], view(work.guides)[item]
     # Where outliers explain an item, the other item may explain it instead, whatever the gap.
-    rows = items.row_starts[item + 1] - items.row_starts[item]
-    plain = lane(first[COUNT] - first[FAULTY], 0) == rows and allowed[start] > -1.5
+    plain = items.log_outliers[start] == 0 and allowed[start] > LEAST_PLAIN_SHARE
     for reading in range(start, stop):
         log_share = max(allowed[reading], min(items.log_shares[reading], -depth))
         allowed[reading] = (
-            math.exp((log_share + 0.65 * depth) / (len(ratios) + GAP_POWER)) if plain else np.inf
+            math.exp((log_share + READING_SLACK * depth) / (len(ratios) + GAP_POWER)) if plain else np.inf
         )
     between = guesses.best_between(first, view(work.summaries)[len(items.log_outliers)], ratios, filled(0.0))
     guide[BETWEEN_ALONE] = between if plain else filled(np.inf)
@@ -143,7 +146,7 @@ def sum_readings(
         )
         _measure_gaps(table, firsts, second, usual, scale, size, left)
         _measure_gaps(table, seconds, first, usual, scale, size, left)
-        ceiling = larger(one[BETWEEN_ALONE], other[BETWEEN_ALONE]) + 0.5 * depth
+        ceiling = larger(one[BETWEEN_ALONE], other[BETWEEN_ALONE]) + CEILING_SLACK * depth
     for i in range(firsts[0], firsts[1]):
         for j in range(seconds[0], seconds[1]):
             unlikely = pair[1] >= 0 and 1 - SYNERGY * (2 - left[i] - left[j]) > allowed[i] * allowed[j]

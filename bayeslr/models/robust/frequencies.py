@@ -1,4 +1,4 @@
-"""The part of a Gibbs sweep that draws how often each label, and a wild row, occurs."""
+"""The part of a Gibbs sweep that draws how often each label, a wild row and a fault occur."""
 
 from __future__ import annotations
 
@@ -7,18 +7,23 @@ import math
 import numpy as np
 
 from bayeslr.models.robust import scales
-from bayeslr.models.robust.population import CLASS, CLEAN, FAULT, WILD
-from bayeslr.models.robust.scales import FAULT_RATES, IMPOSSIBLE, OFFSET, REACH, SPREAD, WIDTHS, WILD_RATES
-from bayeslr.models.robust.state import FAULT_RATE, TAIL_WIDTH, UNEVENNESS, WILD_RATE, State
-from bayeslr.models.robust.tally import FAULTS, ITEMS, ROWS
+from bayeslr.models.robust.blocks import CLEAN_ROW, WILD_ROW, Blocks, Marks
+from bayeslr.models.robust.faults import FAULT_RATES, SPARINGS, log_pattern
+from bayeslr.models.robust.population import CLASS, CLEAN, FAULT, SPARING, WILD
+from bayeslr.models.robust.scales import IMPOSSIBLE, OFFSET, REACH, SPREAD, WIDTHS, WILD_RATES
+from bayeslr.models.robust.state import TAIL_WIDTH, UNEVENNESS, WILD_RATE, State
+from bayeslr.models.robust.tally import ROWS
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, log, total
-from bayeslr.numerics.lanes import View, choose, set_lane, view
+from bayeslr.numerics.lanes import WIDTH, View, choose, set_lane, view
 from bayeslr.types import Array
 
 CONCENTRATION = 3.0
+SHORT_STEP, LONG_STEP = 0.25, 1.0
+Faults = tuple[float, float]
 
 _BY_WIDTH = scales.log_probabilities(WIDTHS, WIDTHS)
+_BY_RATE = np.log([1 - WILD_RATES, WILD_RATES])
 
 
 @step
@@ -53,13 +58,6 @@ def _draw_width(
 
 
 @step
-def _draw_rate(rates: Array, hits: float, tries: float, scores: Array, rng: np.random.Generator) -> float:
-    for place in range(len(rates)):
-        scores[place] = hits * math.log(rates[place]) + (tries - hits) * math.log1p(-rates[place])
-    return rates[pick(scores[: len(rates)], rng)]
-
-
-@step
 def draw_frequencies(
     state: State, counts: View, classes: int, rows: int, scores: Array, rng: np.random.Generator
 ) -> None:
@@ -72,7 +70,40 @@ def draw_frequencies(
     logs[CLASS] = choose(logs[CLASS], log(logs[CLASS] / total(logs[CLASS])), IMPOSSIBLE)
     state.shared[UNEVENNESS] = _draw_width(logs, counts, OFFSET, SPREAD, scores, rng)
     state.shared[TAIL_WIDTH] = _draw_width(logs, counts, REACH, REACH, scores, rng)
-    rate = state.shared[WILD_RATE] = _draw_rate(WILD_RATES, rows - clean, rows, scores, rng)
-    logs[CLEAN], logs[WILD] = math.log1p(-rate), math.log(rate)
-    rate = _draw_rate(FAULT_RATES, total(counts[FAULTS]), total(counts[ITEMS]), scores, rng)
-    state.shared[FAULT_RATE], logs[FAULT] = rate, rate
+    for place in range(len(WILD_RATES)):
+        scores[place] = clean * _BY_RATE[0, place] + (rows - clean) * _BY_RATE[1, place]
+    place = pick(scores[: len(WILD_RATES)], rng)
+    state.shared[WILD_RATE] = WILD_RATES[place]
+    logs[CLEAN], logs[WILD] = _BY_RATE[0, place], _BY_RATE[1, place]
+
+
+@step
+def _log_fault_gain(marks: Marks, blocks: Blocks, old: Faults, new: Faults) -> float:
+    """Tell how much likelier the marks' slips are under a new fault rate and sparing."""
+    gain, each, last, size = 0.0, 0.0, (0, 0), len(blocks.directions)
+    for block in range(len(marks.labels)):
+        for index in range(WIDTH):
+            count, slips = 0, 0
+            for row in range(blocks.starts[block], blocks.starts[block + 1]):
+                count += marks.kinds[row, index] > WILD_ROW
+                slips += marks.kinds[row, index] > CLEAN_ROW
+            if (count, slips) != last:  # Neighbours are mostly alike.
+                last = count, slips
+                each = log_pattern(*last, *new, size) - log_pattern(*last, *old, size)
+            gain += each
+    return gain
+
+
+@step
+def draw_faults(
+    logs: View, parts: tuple[tuple[Marks, Blocks], ...], used: int, rng: np.random.Generator
+) -> None:
+    """Move the fault rate, or both it and the sparing so that as many rows slip, given some parts' marks."""
+    old = lane(logs[FAULT], 0), lane(logs[SPARING], 0)
+    factor, gain = math.exp(rng.standard_normal() * (SHORT_STEP if rng.random() < 0.5 else LONG_STEP)), 0.0
+    new = old[0] * factor, old[1] * (factor if rng.random() < 0.5 else 1.0)
+    if FAULT_RATES[0] < new[0] < FAULT_RATES[1] and SPARINGS[0] < new[1] < SPARINGS[1]:
+        for part in range(used):
+            gain += _log_fault_gain(*parts[part], old, new)
+        if gain > math.log(rng.random()):
+            logs[FAULT], logs[SPARING] = new

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayeslr.models.robust import scales
 from bayeslr.models.robust.covariances import BULK_SD, LEAST_LIKENESS, MOST_LIKENESS
+from bayeslr.models.robust.faults import FAULT_RATES, SPARINGS
 from bayeslr.models.robust.frequencies import CONCENTRATION
 from bayeslr.models.robust.hierarchy import OF_MEANS
 from bayeslr.models.robust.population import BETWEEN, WITHIN, Population
@@ -40,8 +41,12 @@ def _normal(covariance: Array, shape: tuple[int, ...], rng: np.random.Generator)
     return (np.linalg.cholesky(covariance) @ noise)[..., 0]
 
 
+def _log_uniform(least: float, most: float, count: int, rng: np.random.Generator) -> Array:
+    return least * (most / least) ** rng.random(count)
+
+
 def _axes(covariances: Array) -> tuple[Array, Array, Array]:
-    whiten = inverse(np.linalg.cholesky(covariances[..., WITHIN, :, :]))
+    whiten = np.linalg.inv(np.linalg.cholesky(covariances[..., WITHIN, :, :]))
     ratios, rotation = np.linalg.eigh(whiten @ covariances[..., BETWEEN, :, :] @ whiten.mT)
     return rotation.mT @ whiten, ratios, np.linalg.slogdet(whiten)[1]
 
@@ -49,7 +54,7 @@ def _axes(covariances: Array) -> tuple[Array, Array, Array]:
 def prior_draws(settings: Settings, tries: int, rng: np.random.Generator) -> Truth:
     """Draw from the prior. The floor on W is imposed by rejection, so there are fewer draws than `tries`."""
     prior = settings.hyperprior
-    likeness = LEAST_LIKENESS * (np.array(MOST_LIKENESS) / LEAST_LIKENESS) ** rng.random((tries, 2))
+    likeness = np.column_stack([_log_uniform(LEAST_LIKENESS, most, tries, rng) for most in MOST_LIKENESS])
     shared = _wishart(np.tile(prior.dfs, (tries, 1)), inverse(prior.rates), rng)
     dfs = (likeness[:, None] + settings.size - 1).repeat(prior.classes, axis=1)
     weights = dfs * np.exp(rng.normal(0, (0, BULK_SD), dfs.shape))
@@ -65,7 +70,8 @@ def prior_draws(settings: Settings, tries: int, rng: np.random.Generator) -> Tru
         rng.choice(scales.WIDTHS, count),
         rng.choice(scales.WIDTHS, count),
         rng.choice(scales.WILD_RATES, count),
-        rng.choice(scales.FAULT_RATES, count),
+        _log_uniform(*FAULT_RATES, count, rng),
+        _log_uniform(*SPARINGS, count, rng),
     )
     return Truth(population, covariances, likeness[kept], centre)
 
@@ -73,7 +79,8 @@ def prior_draws(settings: Settings, tries: int, rng: np.random.Generator) -> Tru
 def _spoiled(rows: Array, population: Population, settings: Settings, rng: np.random.Generator) -> Array:
     """Let one feature of an item slip in some rows, and then some rows go wild."""
     count, feature = len(rows), rng.integers(settings.size)
-    slipped = rng.random(count) < rng.random() * (rng.random() < population.fault_rate[0])
+    faulty = rng.random() < population.fault_rate[0]
+    slipped = rng.random(count) < faulty * rng.beta(1, population.sparing[0])
     values = np.sqrt(settings.slip_variances[feature]) * rng.standard_t(WILD_DF, count)
     rows = rows + np.outer(
         slipped * (values - settings.cells(rows)[:, feature]), settings.directions[feature]

@@ -1,4 +1,4 @@
-"""Generous guesses at parts of a density, by which its negligible terms are skipped. The lanes are classes."""
+"""Generous guesses at parts of a density, by which to skip negligible terms. The lanes are classes."""
 
 from __future__ import annotations
 

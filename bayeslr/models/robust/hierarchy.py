@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayeslr.models.robust.covariances import LEAST_PIVOT, draw_covariance
+from bayeslr.models.robust.covariances import FACTORS, LEAST_PIVOT, SHARED, draw_covariance
 from bayeslr.models.robust.population import BETWEEN, BULK, CLASS, DETERMINANT, WITHIN
-from bayeslr.models.robust.room import Room
+from bayeslr.models.robust.room import SPARES, Room
 from bayeslr.models.robust.scales import GRIDS, PLACES
 from bayeslr.models.robust.settings import Hyperprior
 from bayeslr.models.robust.state import CENTRE, LIKENESS, State
@@ -43,11 +43,11 @@ def _three(within: float, between: float, of_means: float) -> Lanes:
 def _draw_shared(
     state: State, precisions: View, prior: Hyperprior, occupied: Lanes, room: Room, rng: np.random.Generator
 ) -> Lanes:
-    """Draw the three shared matrices into `room.matrices[0]`, and give their log determinants.
+    """Draw the three shared matrices into `room.matrices[SHARED]`, and give their log determinants.
 
     Empty classes are integrated out where they can be, which the floor on W prevents.
     """
-    shared, factor, bartlett = view(room.matrices)[0], view(room.matrices)[1], view(room.matrices)[2]
+    shared, factor, bartlett = view(room.matrices)[SHARED], view(room.matrices)[1], view(room.matrices)[2]
     offsets, size = view(room.vectors)[0], len(shared)
     within_df = state.shared[LIKENESS + WITHIN] + size - 1
     between_df = state.shared[LIKENESS + BETWEEN] + size - 1
@@ -89,7 +89,7 @@ def _draw_normal(precision: View, pull: View, noise: View, used: int, rng: np.ra
 def _draw_centre(
     state: State, prior: Hyperprior, occupied: Lanes, room: Room, rng: np.random.Generator
 ) -> None:
-    shared, combined, size = view(room.matrices)[0], view(room.matrices)[1], len(prior.mean)
+    shared, combined, size = view(room.matrices)[SHARED], view(room.matrices)[1], len(prior.mean)
     pull, sums = view(room.vectors)[0], view(room.vectors)[1]
     for i in range(size):
         sums[i] = total(occupied * (view(state.from_axes)[size, i] - prior.mean[i]))
@@ -105,7 +105,7 @@ def _draw_centre(
 def _find_axes(state: State, within: View, between: View, precisions: View, room: Room) -> None:
     """Find axes along which W and B are both diagonal, from their factors, and invert both."""
     classes, from_axes, size = view(state.classes), view(state.from_axes), len(within)
-    covariance, ratios, axes = view(room.matrices)[1], view(room.matrices)[2], view(room.matrices)[5]
+    covariance, ratios, axes = view(room.matrices)[1], view(room.matrices)[2], view(room.matrices)[SPARES - 1]
     view(state.logs)[DETERMINANT] = -0.5 * log_determinant(within)
     from_factor(within, covariance)
     inverse_from_factor(within, precisions[WITHIN])
@@ -132,7 +132,7 @@ def _find_axes(state: State, within: View, between: View, precisions: View, room
 def _draw_class_means(
     state: State, precision: View, tally: Tally, room: Room, rng: np.random.Generator
 ) -> None:
-    shared, combined, size = view(room.matrices)[0], view(room.matrices)[1], len(precision)
+    shared, combined, size = view(room.matrices)[SHARED], view(room.matrices)[1], len(precision)
     means, pull, weight = view(state.from_axes)[size], view(room.vectors)[0], view(tally.counts)[WEIGHT]
     for i in range(size):
         pull[i] = dot(precision[i], view(tally.sums), size)
@@ -156,7 +156,7 @@ def draw_classes(
     _draw_centre(state, prior, occupied, room, rng)
     for kind in range(2):
         draw_covariance(
-            kind, state, prior.classes, lane(log_typical, kind), tally, factors[3 + kind], room, rng
+            kind, state, prior.classes, lane(log_typical, kind), tally, factors[FACTORS + kind], room, rng
         )
-    _find_axes(state, factors[3 + WITHIN], factors[3 + BETWEEN], precisions, room)
+    _find_axes(state, factors[FACTORS + WITHIN], factors[FACTORS + BETWEEN], precisions, room)
     _draw_class_means(state, precisions[BETWEEN], tally, room, rng)

@@ -28,6 +28,8 @@ from bayeslr.numerics.noise import pick_in_lanes
 
 # Offsets seldom change, so each sweep redraws them for only one block in this many.
 STAGGER = 4
+# The room's vectors. Its first matrix holds the scatter of each source's rows.
+ROW_MEAN, RATIOS, SPARE = range(3)
 
 
 @step
@@ -63,7 +65,7 @@ def _redraw_class(
 ) -> None:
     """Draw the class, and leave the source's summary and ratios in that class."""
     summary, labels, scores = view(room.summary), view(room.labels), view(room.scores)
-    mean, ratios, spare = view(room.vectors)[0], view(room.vectors)[1], view(room.vectors)[2]
+    mean, ratios, spare = view(room.vectors)[ROW_MEAN], view(room.vectors)[RATIOS], view(room.vectors)[SPARE]
     scatter, size = view(room.matrices)[0], len(mean)
     for group in range(count):
         _describe(classes, precision, group, mean, scatter, summary, ratios)
@@ -85,8 +87,8 @@ def _redraw_scale(kind: int, logs: View, room: Room, rng: np.random.Generator) -
     count, summary = len(OFFSETS) if kind == OFFSET else WIDTH, view(room.summary)
     for place in range(count):
         labels[kind] = float(place)
-        scores[place] = lane(logs[kind], place) + _log_fit(summary, vectors[1], labels)
-    labels[kind] = pick_in_lanes(scores, count, vectors[2], rng)
+        scores[place] = lane(logs[kind], place) + _log_fit(summary, vectors[RATIOS], labels)
+    labels[kind] = pick_in_lanes(scores, count, vectors[SPARE], rng)
 
 
 @step
@@ -102,7 +104,7 @@ def relabel(
     rng: np.random.Generator,
 ) -> None:
     """Update the marks, given `count` classes and the inverse of each one's W."""
-    labels, mean, scatter = view(room.labels), view(room.vectors)[0], view(room.matrices)[0]
+    labels, mean, scatter = view(room.labels), view(room.vectors)[ROW_MEAN], view(room.matrices)[0]
     for block in range(len(marks.labels)):
         phase, length = (block + turn) % STAGGER, load_block(blocks, marks, block, room)
         rows = summarise_block(view(room.rows), view(room.kinds), length, mean, scatter)

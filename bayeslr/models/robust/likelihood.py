@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 READING_DEPTH = 13.0
 # Costs are roughly microseconds. A chain's draws under a proposition may take this, within these sweeps.
-RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 6000, 16, 64
+RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 8000, 16, 64
 # The work that a Bayes factor may take at the default precision, and how many times that a finer one may.
-BUDGET, MOST_BUDGETS = 6e6, 100
+BUDGET, MOST_BUDGETS = 6e6, 400
 LEAST_EFFECTIVE_DRAWS = 10
 
 
@@ -33,7 +33,7 @@ class RobustLikelihood:
     """Implements `protocol.Likelihood`."""
 
     # The bridge judges the mixing itself, and keeps any further work within the budget.
-    effort = Effort(precision=0.05, draws=2048, most_rhat=math.inf, least_ess=0)
+    effort = Effort(precision=0.1, draws=1024, most_rhat=math.inf, least_ess=0)
 
     def __init__(
         self, ensemble: Ensemble, control: Measurements, recovered: Measurements, problem: Problem
@@ -116,7 +116,7 @@ class RobustLikelihood:
             log_lrs, chain_weights = np.array([runs["M1"].log_lrs for runs in self._runs]), weights["M1"]
         else:
             log_lrs = np.array(
-                [self._chain_log_lr(named) for named in self._draws("M1", self.effort.draws // 2, rng)]
+                [self._chain_log_lr(named) for named in self._draws("M1", self.effort.draws, rng)]
             )
             chain_weights = np.ones(len(log_lrs))
         terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())

@@ -13,8 +13,7 @@ from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import PairValues
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.likelihood import RobustLikelihood
-from bayeslr.models.robust.pairs import STAGES, score_pairs
-from bayeslr.models.robust.population import Packed
+from bayeslr.models.robust.pairs import RobustScorer
 from bayeslr.models.robust.settings import Settings, robust_default_prior, without_blunders
 from bayeslr.types import Problem
 
@@ -71,7 +70,7 @@ class RobustModel:
             robust_default_prior(regular) if prior is None else prior.aligned_with(background), source=None
         )
         self._ensemble = Ensemble(background, Settings(regular, self.prior), rng)
-        self._draws: Packed | None = None
+        self._scorer: RobustScorer | None = None
         self._lock = Lock()
 
     def likelihood(self, control: Measurements, recovered: Measurements) -> RobustLikelihood:
@@ -81,5 +80,5 @@ class RobustModel:
     def pairs(self, controls: Measurements, recovered: Measurements, rng: np.random.Generator) -> PairValues:
         """Score every source of `controls` against every source of `recovered`. Calls share their draws."""
         with self._lock:
-            self._draws = self._draws or self._ensemble.draws(STAGES[-1][0])
-        return score_pairs(self._ensemble, self._draws, controls, recovered, rng)
+            self._scorer = self._scorer or RobustScorer(self._ensemble)
+        return self._scorer.pairs(controls, recovered, rng)

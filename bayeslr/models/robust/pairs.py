@@ -6,34 +6,34 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayeslr.data.measurements import Measurements
-from bayeslr.models.protocol import PairValues, pair_tolerance
+from bayeslr.models.protocol import PairValues
 from bayeslr.models.robust.bridging import join, run_both
 from bayeslr.models.robust.case import Case
 from bayeslr.models.robust.ensemble import LEAST_CHAINS, Ensemble
 from bayeslr.models.robust.population import Packed
-from bayeslr.models.robust.readings import alone, densities, read_items
+from bayeslr.models.robust.readings import Readings, alone, densities, read_items
 from bayeslr.models.robust.summaries import Items
 from bayeslr.types import LN10, Array, Indices
 
-TERM_DEPTH, READING_DEPTH, READING_DRAWS = 3.0, 8.0, 16
+TERM_DEPTH, READING_DEPTH, READING_DRAWS = 3.5, 8.0, 16
 BLOCK_PAIRS = 2**15
 # A pair goes on to each number of draws if its log10 value is above this so far. Strong exclusions are
 # most of the pairs, and their exact size matters least.
-STAGES = ((8, -np.inf), (32, -8.0), (128, -4.0), (512, -1.5))
-# It also stops once this many standard errors fit within the tolerance.
-ERRORS_IN_TOLERANCE = 3
+STAGES = ((8, -np.inf), (32, -7.0), (128, -2.5), (512, -1.0))
+# It also stops once its error in log10 is at most this, or this share of its value.
+ENOUGH, ENOUGH_SHARE = 0.08, 0.08
 # A job of this many pairs is quick anyway.
 FEW_PAIRS = 300
-# A value that few draws decide is bridged, as `compare` would, if its error is this large and it could matter.
-ROUGH, WORTH_BRIDGING = 0.6, -3.0
+# A pair is bridged, as `compare` would, if its error is above the first and its value above the second.
+ROUGH, WORTH_BRIDGING = 0.8, -3.0
 BRIDGE_CHAINS, BRIDGE_SWEEPS = 8, 8
 
 
 def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     """Give the log of a ratio of two sums over groups of chains, and its error.
 
-    `log_sums` has the axes (numerator and denominator, groups, ratios). The error is the jackknife's. That can
-    be small by luck where few groups count, so it is at least what the spread of the groups' ratios implies.
+    `log_sums` has the axes (numerator and denominator, groups, ratios). The error is the jackknife's.
+    Where few groups count that can be small by luck, so the spread of the groups' ratios bounds it below.
     """
     peaks = log_sums.max(axis=1, keepdims=True)
     terms = np.exp(log_sums - peaks)
@@ -58,53 +58,49 @@ def _average(draws: Packed, items: Items, pairs: Indices) -> tuple[Array, Array]
     values, errors = np.full((2, len(pairs)), np.inf)
     log_sums, active, done = np.empty((2, 0, len(pairs))), np.arange(len(pairs)), 0
     for count, least in STAGES:
-        rough = (done < LEAST_CHAINS) | (
-            errors[active] > pair_tolerance(values[active]) / ERRORS_IN_TOLERANCE
-        )
+        enough = np.maximum(ENOUGH, ENOUGH_SHARE * np.abs(values[active]))
+        rough = (errors[active] > enough) | (done < LEAST_CHAINS)
         kept = (rough & (values[active] > least)) | (len(pairs) <= FEW_PAIRS)
+        if not kept.any():
+            break
         active = active[kept]
         terms = _log_terms(draws.take(slice(done, count)), items, pairs[active])
         log_sums, done = np.concatenate([log_sums[..., kept], terms], axis=1), count
-        if count > LEAST_CHAINS and len(active):
+        if count > LEAST_CHAINS:
             log_sums = logsumexp(log_sums.reshape(2, -1, LEAST_CHAINS, len(active)), axis=1)
         values[active], errors[active] = np.array(ratio_of_means(log_sums)) / LN10
     return values, errors
 
 
-def _bridged(
-    ensemble: Ensemble, control: Measurements, recovered: Measurements, rng: np.random.Generator
-) -> tuple[float, float]:
-    items = read_items(
-        [control, recovered], ensemble.settings, ensemble.sample.take(slice(READING_DRAWS)), READING_DEPTH
-    )
-    case, numbers = (
-        Case.of(items, ensemble.settings),
-        rng.choice(ensemble.shared_chains, BRIDGE_CHAINS, replace=False),
-    )
-    estimate = join(
-        [run_both(ensemble.chain(number), case, BRIDGE_SWEEPS, rng) for number in numbers]
-    ).estimate
-    return estimate.value / LN10, estimate.error / LN10
+class RobustScorer:
+    """Implements `protocol.PairScorer`, with draws that take an ensemble's chains in turn."""
 
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble, self._draws = ensemble, ensemble.draws(STAGES[-1][0])
+        self._known: dict[bytes, Readings] = {}
 
-def score_pairs(
-    ensemble: Ensemble,
-    draws: Packed,
-    controls: Measurements,
-    recovered: Measurements,
-    rng: np.random.Generator,
-) -> PairValues:
-    """Score every control against every recovered item, given draws that take the chains in turn."""
-    shape = len(controls.labels), len(recovered.labels)
-    items = read_items(
-        [controls, recovered], ensemble.settings, draws.take(slice(READING_DRAWS)), READING_DEPTH
-    )
-    values, errors = np.empty((2, shape[0] * shape[1]))
-    for start in range(0, len(values), BLOCK_PAIRS):
-        block = np.arange(start, min(start + BLOCK_PAIRS, len(values)))
-        pairs = np.column_stack([block // shape[1], shape[0] + block % shape[1]])
-        values[block], errors[block] = _average(draws, items, pairs)
-    for place in np.flatnonzero((errors > ROUGH) & (values > WORTH_BRIDGING)):
-        pair = controls.take_sources([place // shape[1]]), recovered.take_sources([place % shape[1]])
-        values[place], errors[place] = _bridged(ensemble, *pair, rng)
-    return PairValues(values.reshape(shape), errors.reshape(shape))
+    def _read(self, controls: Measurements, recovered: Measurements) -> Items:
+        draws = self._draws.take(slice(READING_DRAWS))
+        return read_items([controls, recovered], self._ensemble.settings, draws, READING_DEPTH, self._known)
+
+    def _bridged(self, items: Items, rng: np.random.Generator) -> tuple[float, float]:
+        case = Case.of(items, self._ensemble.settings, TERM_DEPTH)
+        chains = map(
+            self._ensemble.chain, rng.choice(self._ensemble.shared_chains, BRIDGE_CHAINS, replace=False)
+        )
+        estimate = join([run_both(chain, case, BRIDGE_SWEEPS, rng) for chain in chains]).estimate
+        return estimate.value / LN10, estimate.error / LN10
+
+    def pairs(self, controls: Measurements, recovered: Measurements, rng: np.random.Generator) -> PairValues:
+        items, shape = self._read(controls, recovered), (len(controls.labels), len(recovered.labels))
+        values, errors = np.empty((2, shape[0] * shape[1]))
+        for start in range(0, len(values), BLOCK_PAIRS):
+            block = np.arange(start, min(start + BLOCK_PAIRS, len(values)))
+            pairs = np.column_stack([block // shape[1], shape[0] + block % shape[1]])
+            values[block], errors[block] = _average(self._draws, items, pairs)
+        for place in np.flatnonzero((errors > ROUGH) & (values > WORTH_BRIDGING)):
+            pair = self._read(
+                controls.take_sources([place // shape[1]]), recovered.take_sources([place % shape[1]])
+            )
+            values[place], errors[place] = self._bridged(pair, rng)
+        return PairValues(values.reshape(shape), errors.reshape(shape))

@@ -13,7 +13,7 @@ from bayeslr.types import Array
 
 # The rows of a packed draw's `logs`. It starts with the probabilities of a source's four labels: the class,
 # then `scales.OFFSET`, `SPREAD` and `REACH`.
-CLASS, DETERMINANT, CLEAN, WILD, FAULT, BULK = 0, 4, 5, 6, 7, 8
+CLASS, DETERMINANT, CLEAN, WILD, FAULT, SPARING, BULK = 0, 4, 5, 6, 7, 8, 9
 LABELS = 4
 # Where a quantity has a value for W and one for B, they are stacked in this order.
 WITHIN, BETWEEN = range(2)
@@ -41,7 +41,7 @@ class Population(NamedTuple):
     axes, ratios, log_determinants
         For each class, `axes @ W @ axes.T` is the identity and `axes @ B @ axes.T` is `diag(ratios)`.
         The determinants are those of `axes`.
-    unevenness, tail_width, wild_rate, fault_rate : ndarray, shape (draws,)
+    unevenness, tail_width, wild_rate, fault_rate, sparing : ndarray, shape (draws,)
     """
 
     shares: Array
@@ -53,6 +53,7 @@ class Population(NamedTuple):
     tail_width: Array
     wild_rate: Array
     fault_rate: Array
+    sparing: Array
 
     def packed(self) -> Packed:
         draws, count, size = self.means.shape
@@ -67,4 +68,5 @@ class Population(NamedTuple):
         logs[:, CLEAN] = np.log1p(-self.wild_rate)[:, None]
         logs[:, WILD] = np.log(self.wild_rate)[:, None]
         logs[:, FAULT] = self.fault_rate[:, None]
+        logs[:, SPARING] = self.sparing[:, None]
         return Packed(classes, logs)

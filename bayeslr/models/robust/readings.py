@@ -1,4 +1,4 @@
-"""Which rows of an item could be wild, and which cells could have slipped: the readings worth summing over."""
+"""Which rows of an item could be wild, and which cells could have slipped."""
 
 from __future__ import annotations
 
@@ -21,12 +21,13 @@ from bayeslr.types import Array, Indices
 FREE_ROWS, SINGLE_ROWS = 5, 24
 # Slips are tried with this many choices of wild rows: in all the other rows, and in this many subsets.
 CHOICES_WITH_SLIPS, SLIPS_TRIED = 8, 16
-# A feature that slips in all rows may be all that makes two items match, so it is kept at this much more depth.
+# A slip in all of an item's rows may be what makes it match another, so it is kept this much deeper.
 WHOLE_SLIP_DEPTH = 12.0
+BATCH = 32
 
 
 class Readings(NamedTuple):
-    """Some readings of one item: which rows are not wild, which of those have slipped, and in what feature."""
+    """Readings of one item: which rows are not wild, which of those have slipped, and in what feature."""
 
     clean: Mask
     slipped: Mask
@@ -38,7 +39,9 @@ class Readings(NamedTuple):
         return cls(clean, np.zeros_like(clean), np.zeros(len(clean), np.intp), np.zeros(len(clean)))
 
     def take(self, places: Indices | slice) -> Readings:
-        return Readings(*(part[places] for part in self))
+        return Readings(
+            self.clean[places], self.slipped[places], self.features[places], self.log_shares[places]
+        )
 
 
 def _starts(lengths: Sequence[int] | Indices) -> Indices:
@@ -77,11 +80,6 @@ def _with_wild_rows(rows: Array) -> Readings:
     return Readings.plain(_subsets(len(rows))[:, _ranks((_from_median(rows) ** 2).sum(axis=1))])
 
 
-def _log_pattern(count: Indices | int, slips: Indices, size: int) -> Array:
-    """Give the log probability that a fault is in a given feature, and shows in just these rows."""
-    return betaln(slips + 1, count - slips + 1) - np.log(size)
-
-
 def _slips_among(rows: Array, clean: Mask, settings: Settings) -> Readings:
     """List slips in all the clean rows, and those in only some that are likeliest under the pooled W."""
     along, count = _from_median(rows[clean] @ settings.directions.T), int(clean.sum())
@@ -90,7 +88,7 @@ def _slips_among(rows: Array, clean: Mask, settings: Settings) -> Readings:
     scatters = (spared * along**2).sum(axis=1) - (spared * along).sum(axis=1) ** 2 / np.maximum(counts, 1)
     scores = ((along**2).sum(axis=0) - along.sum(axis=0) ** 2 / count - scatters) / 2
     scores += np.where(spared, 0, settings.log_slip(rows[clean])).sum(axis=1)
-    scores += _log_pattern(count, count - counts, settings.size)
+    scores += betaln(count - counts + 1, counts + 1)
     tried = np.zeros(scores.shape, bool)
     tried.flat[np.argsort(-scores[:-1], axis=None, kind="stable")[:SLIPS_TRIED]] = tried[-1] = True
     patterns, features = np.nonzero(tried & np.isfinite(scores))
@@ -115,10 +113,7 @@ def as_items(rows: Sequence[Array], readings: Sequence[Readings], settings: Sett
     for item, (clean, slipped, features, _) in zip(rows, readings, strict=True):
         log_outliers.append(~clean @ settings.log_wild(item))
         if slipped.any():
-            slips, cells = slipped.sum(axis=1), np.where(slipped, settings.log_slip(item).T[features], 0)
-            log_outliers[-1] += cells.sum(axis=1) + (slips > 0) * _log_pattern(
-                clean.sum(axis=1), slips, settings.size
-            )
+            log_outliers[-1] += np.where(slipped, settings.log_slip(item).T[features], 0).sum(axis=1)
         places.append(np.nonzero(np.hstack([clean & ~slipped, slipped]))[1] % len(item))
     return Items(
         np.vstack(rows),
@@ -134,33 +129,49 @@ def as_items(rows: Sequence[Array], readings: Sequence[Readings], settings: Sett
 
 
 def _plausible(
-    rows: Sequence[Array], readings: Sequence[Readings], settings: Settings, draws: Packed, depth: float
+    rows: Sequence[Array],
+    readings: Sequence[Readings],
+    settings: Settings,
+    draws: Packed,
+    depths: tuple[float, float],
 ) -> list[Readings]:
-    """Keep each item's readings that come within `depth` of its best at any draw, and its last."""
+    """Keep the readings whose mean share is within the first depth, or the second if all rows slip."""
     items, result = as_items(rows, readings, settings), []
-    deepest = depth + WHOLE_SLIP_DEPTH * items.slips.any()
-    by_draw = log_reading_shares(*draws, items, Workspace.of(items), deepest)
+    by_draw = log_reading_shares(*draws, items, Workspace.of(items), max(depths))
     weighed = np.log(np.exp(by_draw).mean(axis=0) + 1e-300)
     for each, shares in zip(readings, np.split(weighed, items.reading_starts[1:-1]), strict=True):
         order = np.argsort(-shares[:-1].round(6), kind="stable")
-        kept = shares > -np.where((each.slipped == each.clean).all(axis=1), deepest, depth)
+        kept = shares > -np.where((each.slipped == each.clean).all(axis=1), depths[1], depths[0])
         # The reading with no outliers stays, since the other item may show that there are none.
-        kept[order[0]], kept[each.clean.all(axis=1) & ~each.slipped.any(axis=1)] = True, True
-        result.append(
-            each._replace(log_shares=shares - shares[order[0]]).take(np.append(order[kept[order]], -1))
-        )
+        kept |= each.clean.all(axis=1) & ~each.slipped.any(axis=1)
+        places = np.concatenate([order[:1], order[1:][kept[order[1:]]], [-1]])
+        result.append(each._replace(log_shares=shares - shares[order[0]]).take(places))
     return result
 
 
-def read_items(data: Sequence[Measurements], settings: Settings, draws: Packed, depth: float) -> Items:
-    """Prepare every source of some data sets as an item, judging its readings by some draws."""
-    rows = []
+def read_items(
+    data: Sequence[Measurements],
+    settings: Settings,
+    draws: Packed,
+    depth: float,
+    known: dict[bytes, Readings] | None = None,
+) -> Items:
+    """Prepare every source of some data sets as an item, judging its readings by some draws.
+
+    Calls with the same draws and depth may share `known`, so that no item is judged twice.
+    """
+    rows, known = [], {} if known is None else known
     for part in data:
         ordered, starts = outlying_first(part, settings)
         rows += np.split(ordered, starts[1:-1])
-    plain = _plausible(rows, [_with_wild_rows(item) for item in rows], settings, draws, depth)
-    slipped = [_with_slips(item, each, settings) for item, each in zip(rows, plain, strict=True)]
-    return as_items(rows, _plausible(rows, slipped, settings, draws, depth), settings)
+    new = [item for item in rows if item.tobytes() not in known]
+    for start in range(0, len(new), BATCH):
+        batch = new[start : start + BATCH]
+        plain = _plausible(batch, list(map(_with_wild_rows, batch)), settings, draws, (depth, depth))
+        slipped = [_with_slips(item, each, settings) for item, each in zip(batch, plain, strict=True)]
+        judged = _plausible(batch, slipped, settings, draws, (depth, depth + WHOLE_SLIP_DEPTH))
+        known.update(zip((item.tobytes() for item in batch), judged, strict=True))
+    return as_items(rows, [known[item.tobytes()] for item in rows], settings)
 
 
 def alone(items: Indices) -> Indices:

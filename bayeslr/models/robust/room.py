@@ -14,7 +14,7 @@ SPARES = 6
 
 
 class Room(NamedTuple):
-    """Arrays of lanes, whose contents no step may count on another step to keep."""
+    """Arrays of lanes. Each part of a sweep has its own use for the matrices and vectors."""
 
     matrices: Array
     vectors: Array

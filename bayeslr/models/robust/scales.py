@@ -23,7 +23,6 @@ BETWEEN_DF, WITHIN_DF, OFFSET_DF = 3, 5, 12
 # The widths of those t distributions, and the rate of wild rows, are uniform on these values a priori.
 WIDTHS = np.geomspace(0.08, 1.6, 128)
 WILD_RATES = np.geomspace(2e-4, 0.1, 64)
-FAULT_RATES = np.geomspace(1e-3, 0.5, 64)
 
 # For kernels, with a lane for each value. The scales' rows are numbered as a source's labels are.
 GRIDS = np.array([np.arange(WIDTH), np.resize(OFFSETS, WIDTH), SPREADS, REACHES, 1 / SPREADS, LOG_SPREADS])

@@ -80,7 +80,7 @@ def robust_default_prior(background: Measurements) -> Prior:
 class Hyperprior(NamedTuple):
     """The prior of what the classes have in common.
 
-    `dfs` and `rates` are those of three Wisharts: the typical W, the typical B and the class means' precision.
+    `dfs` and `rates` are those of the Wisharts of the typical W and B, and of the class means' precision.
     """
 
     classes: int

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import logsumexp
 
+from bayeslr.models.robust.faults import log_pattern
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.summaries import Items
 from bayeslr.types import Array
@@ -35,15 +36,14 @@ def log_given_source(named: dict[str, Array], items: Items, settings: Settings) 
     rows = items.rows[items.row_starts[RECOVERED] : items.row_starts[RECOVERED + 1]]
     whiten = np.linalg.inv(np.linalg.cholesky(settings.matrix @ named["W_s"] @ settings.matrix.T))
     residuals = whiten @ (rows - settings.working(named["mu_s"])[:, None]).mT
-    wild, fault, terms = named["wild_rate"], named["fault_rate"], []
+    wild, terms = named["wild_rate"], []
+    faults = np.column_stack([named["fault_rate"], named["sparing"]]).tolist()
     log_row = np.log1p(-wild) + np.log(whiten.diagonal(0, 1, 2)).sum(axis=1)
     for reading in range(*items.reading_starts[RECOVERED : RECOVERED + 2]):
-        clean, (slips, feature) = (
-            items.clean[slice(*items.clean_starts[reading : reading + 2])],
-            items.slips[reading],
-        )
+        clean = items.clean[slice(*items.clean_starts[reading : reading + 2])]
+        slips, feature = items.slips[reading]
         count, direction = len(clean), whiten @ items.directions[feature]
-        log_fault = np.log(fault if slips else 1 - fault * count / (count + 1))
+        log_fault = [log_pattern(count, slips, rate, sparing, settings.size) for rate, sparing in faults]
         states = (
             count * log_row + (len(rows) - count) * np.log(wild) + log_fault + items.log_outliers[reading]
         )

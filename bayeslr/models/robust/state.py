@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslr.models.robust.population import CLASS, DETERMINANT, Packed, Population
+from bayeslr.models.robust.population import CLASS, DETERMINANT, FAULT, SPARING, Packed, Population
 from bayeslr.models.robust.settings import Settings
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
 
 # The entries of `shared`. The likeness has one for W and one for B, and the centre one for each feature.
-UNEVENNESS, TAIL_WIDTH, WILD_RATE, FAULT_RATE, LIKENESS, CENTRE = 0, 1, 2, 3, 4, 6
+UNEVENNESS, TAIL_WIDTH, WILD_RATE, LIKENESS, CENTRE = 0, 1, 2, 3, 5
 
 
 class State(NamedTuple):
@@ -43,7 +43,7 @@ class State(NamedTuple):
         from_axes = lanes.zeros(draws, size + 1, size)
         from_axes[:, :size, :, :count] = np.moveaxis(np.linalg.inv(population.axes), 1, -1)
         from_axes[:, size, :, :count] = population.means.mT
-        widths = population.unevenness, population.tail_width, population.wild_rate, population.fault_rate
+        widths = population.unevenness, population.tail_width, population.wild_rate
         shared = np.column_stack([*widths, likeness, centre])
         return cls(*population.packed(), from_axes, shared, np.zeros((draws, 4 + size)))
 
@@ -53,13 +53,12 @@ class State(NamedTuple):
 
     def blank(self, draws: int) -> State:
         """Make room for a stack of states like this one."""
-        return State(
-            *(lanes.zeros(draws, *part.shape[:-1]) for part in self[:3]),
-            *(np.zeros((draws, len(part))) for part in self[3:]),
-        )
+        classes, logs, from_axes = (lanes.zeros(draws, *part.shape[:-1]) for part in self[:3])
+        return State(classes, logs, from_axes, *(np.zeros((draws, len(part))) for part in self[3:]))
 
     def copied(self) -> State:
-        return State(*map(lanes.aligned, self[:3]), self.shared.copy(), self.source.copy())
+        classes, logs, from_axes = map(lanes.aligned, self[:3])
+        return State(classes, logs, from_axes, self.shared.copy(), self.source.copy())
 
     @property
     def packed(self) -> Packed:
@@ -74,7 +73,11 @@ class State(NamedTuple):
             classes[:, :, :-2],
             classes[:, :, -1],
             logs[:, DETERMINANT],
-            *self.shared[:, :LIKENESS].T,
+            self.shared[:, UNEVENNESS],
+            self.shared[:, TAIL_WIDTH],
+            self.shared[:, WILD_RATE],
+            logs[:, FAULT, 0],
+            logs[:, SPARING, 0],
         )
 
     def roots(self, count: int) -> Array:
@@ -88,6 +91,6 @@ def initial_state(settings: Settings, source_means: Array, rng: np.random.Genera
     picks = rng.choice(len(source_means), count, replace=count > len(source_means))
     shares = np.where(np.arange(count) < settings.classes, 1 / settings.classes, 1e-300)
     axes, ratios = np.tile(np.eye(size), (count, 1, 1)), np.tile(settings.ratios / 2, (count, 1))
-    parts = shares, source_means[picks], axes, ratios, np.zeros(count), 0.45, 0.45, 0.003, 0.003
+    parts = shares, source_means[picks], axes, ratios, np.zeros(count), 0.45, 0.45, 0.003, 0.05, 5.0
     population = Population(*(np.array([part]) for part in parts))
     return State(*(part[0] for part in State.of(population, np.full((1, 2), 10.0), np.zeros((1, size)))))

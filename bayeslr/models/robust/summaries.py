@@ -8,7 +8,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from bayeslr.models.robust.population import CLEAN, FAULT, WILD
+from bayeslr.models.robust.faults import log_pattern
+from bayeslr.models.robust.population import CLEAN, FAULT, SPARING, WILD
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, log
 from bayeslr.numerics.lanes import Lanes, View, filled, sqrt
@@ -36,15 +37,23 @@ class Items(NamedTuple):
 
 
 @step
+def along_axes(classes: View, vector: Array, out: View, first: int) -> None:
+    """Put a vector along every class's axes, from `out[first]` on."""
+    for axis in range(len(vector)):
+        value = filled(0.0)
+        for i in range(len(vector)):
+            value += classes[axis, i] * vector[i]
+        out[first + axis] = value
+
+
+@step
 def project(classes: View, items: Items, item: int, out: View) -> None:
     """Put an item's rows along every class's axes, about that class's mean."""
     rows, start, size = items.rows, items.row_starts[item], len(items.directions)
     for row in range(start, items.row_starts[item + 1]):
+        along_axes(classes, rows[row], out[row - start], 0)
         for axis in range(size):
-            value = 0.0 - classes[size, axis]
-            for feature in range(size):
-                value += classes[axis, feature] * rows[row, feature]
-            out[row - start, axis] = value
+            out[row - start, axis] -= classes[size, axis]
 
 
 @step
@@ -67,12 +76,9 @@ def _summarise(projected: View, clean: Indices, start: int, stop: int, out: View
 def fault_direction(classes: View, direction: Array, out: View) -> Lanes:
     """Put a feature's direction in a summary as a unit vector along the axes, and give its length there."""
     size, square = len(direction), filled(0.0)
-    for axis in range(size):
-        value = filled(0.0)
-        for i in range(size):
-            value += classes[axis, i] * direction[i]
-        out[MEAN + size + axis] = value
-        square += value * value
+    along_axes(classes, direction, out, MEAN + size)
+    for axis in range(MEAN + size, MEAN + 2 * size):
+        square += out[axis] * out[axis]
     length = sqrt(square)
     reciprocal = 1 / length
     for axis in range(size):
@@ -93,10 +99,8 @@ def repair_of(row: View, summary: View) -> Lanes:
 def _add_slips(classes: View, projected: View, items: Items, reading: int, out: View) -> None:
     """Add a reading's slipped rows to the summary of its others, each repaired to lie nearest those."""
     size, count, end = len(projected[0]), lane(out[COUNT], 0), items.clean_starts[reading + 1]
-    slips, length = (
-        items.slips[reading, 0],
-        fault_direction(classes, items.directions[items.slips[reading, 1]], out),
-    )
+    slips, feature = items.slips[reading, 0], items.slips[reading, 1]
+    length = fault_direction(classes, items.directions[feature], out)
     for place in range(end - slips, end):
         row, count = projected[items.clean[place]], count + 1
         repair = repair_of(row, out)
@@ -116,14 +120,15 @@ def summarise_readings(
     classes: View, logs: View, items: Items, item: int, projected: View, out: View
 ) -> None:
     """Summarise every reading of an item, each in its place in `out`."""
-    rate, rows = lane(logs[FAULT], 0), items.row_starts[item + 1] - items.row_starts[item]
+    rate, sparing = lane(logs[FAULT], 0), lane(logs[SPARING], 0)
+    rows = items.row_starts[item + 1] - items.row_starts[item]
     project(classes, items, item, projected)
     for reading in range(items.reading_starts[item], items.reading_starts[item + 1]):
         summary, slips = out[reading], items.slips[reading, 0]
         start, stop = items.clean_starts[reading], items.clean_starts[reading + 1]
         _summarise(projected, items.clean, start, stop - slips, summary)
         count = stop - start
-        known = math.log(rate if slips else 1 - rate * count / (count + 1)) + items.log_outliers[reading]
+        known = log_pattern(count, slips, rate, sparing, len(items.directions)) + items.log_outliers[reading]
         summary[LOG_READING] = count * logs[CLEAN] + (rows - count) * logs[WILD] + known
         if slips:
             _add_slips(classes, projected, items, reading, summary)

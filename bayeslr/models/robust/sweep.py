@@ -6,16 +6,16 @@ import numpy as np
 
 from bayeslr.models.robust.blocks import Blocks, Marks
 from bayeslr.models.robust.case import Case, draw_case
-from bayeslr.models.robust.frequencies import draw_frequencies
+from bayeslr.models.robust.frequencies import draw_faults, draw_frequencies
 from bayeslr.models.robust.hierarchy import draw_classes
-from bayeslr.models.robust.kinds import redraw_kinds
+from bayeslr.models.robust.kinds import FIRST_SLIPS, STAGGER, redraw_kinds
 from bayeslr.models.robust.labels import relabel
 from bayeslr.models.robust.population import BETWEEN, CLASS, LABELS, WITHIN
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.scales import WIDTHS
 from bayeslr.models.robust.settings import Hyperprior
-from bayeslr.models.robust.state import FAULT_RATE, State
-from bayeslr.models.robust.tally import Tally, add_sources
+from bayeslr.models.robust.state import State
+from bayeslr.models.robust.tally import SOURCE_MEAN, Tally, add_sources
 from bayeslr.numerics.compiling import kernel, step
 from bayeslr.numerics.lane_math import lane, total
 from bayeslr.numerics.lanes import View, view
@@ -82,32 +82,23 @@ def sweep(
     The case takes part only if `log_densities` has a row for each sweep, which is filled in.
     """
     classes, logs, from_axes = view(state.classes), view(state.logs), view(state.from_axes)
-    rows, scores = len(case.items.rows) if len(log_densities) else 0, np.empty(len(WIDTHS))
+    within, with_case = view(precisions)[WITHIN], len(log_densities) > 0
+    rows, scores = len(case.items.rows) * with_case, np.empty(len(WIDTHS))
     for row in range(len(background.present)):
         rows += int(total(view(background.present)[row]))
-    sweeps = turns[1] - turns[0]
-    spacing = sweeps // max(len(kept.logs), 1)
-    for index in range(sweeps):
-        within = view(precisions)[WITHIN]
-        redraw_kinds(classes, logs, background, marks, turns[0] + index, room, rng)
-        relabel(classes, within, logs, prior.classes, background, marks, turns[0] + index, room, rng)
+    spacing = (turns[1] - turns[0]) // max(len(kept.logs), 1)
+    for index, turn in enumerate(range(*turns)):
+        redraw_kinds(classes, logs, background, marks, turn, room, rng)
+        relabel(classes, within, logs, prior.classes, background, marks, turn, room, rng)
         _clear(tally, prior.floor)
-        add_sources(classes, from_axes, state.shared[FAULT_RATE], background, marks, False, tally, room, rng)
-        if len(log_densities):
+        add_sources(classes, from_axes, background, marks, False, tally, room, rng)
+        if with_case:
             draw_case(classes, logs, case, joined, log_densities[index], scores, rng)
-            add_sources(
-                classes,
-                from_axes,
-                state.shared[FAULT_RATE],
-                case.blocks,
-                case.marks,
-                joined,
-                tally,
-                room,
-                rng,
-            )
-            _note_source(state, case.marks, view(room.vectors)[2])
+            add_sources(classes, from_axes, case.blocks, case.marks, joined, tally, room, rng)
+            _note_source(state, case.marks, view(room.vectors)[SOURCE_MEAN])
         if (index + 1) % spacing == 0 and index // spacing < len(kept.logs):
             _keep(state, kept, index // spacing)
         draw_classes(state, view(precisions), prior, tally, room, rng)
         draw_frequencies(state, view(tally.counts), prior.classes, rows, scores, rng)
+        if turn >= FIRST_SLIPS + STAGGER:
+            draw_faults(logs, ((marks, background), (case.marks, case.blocks)), 1 + with_case, rng)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslr.models.robust.blocks import (
-    CLEAN_ROW,
     Blocks,
     Marks,
     along_own_axes,
@@ -23,10 +22,12 @@ from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, take, total
 from bayeslr.numerics.lanes import WIDTH, Lanes, View, choose, filled, sqrt, view
-from bayeslr.numerics.noise import fill_normal, uniform
+from bayeslr.numerics.noise import fill_normal
 from bayeslr.types import Array
 
-ROWS, ITEMS, FAULTS, WEIGHT = range(LABELS, LABELS + 4)
+ROWS, WEIGHT = LABELS, LABELS + 1
+# The room's vectors: the mean of a source's rows, a spare, and the source's own mean less its class's.
+ROW_MEAN, SPARE, SOURCE_MEAN = range(3)
 
 
 class Tally(NamedTuple):
@@ -69,7 +70,8 @@ def _draw_means(
 ) -> None:
     """Draw each source's mean, less its class's, given the mean of its rows and the weight of that."""
     labels, vectors = view(room.labels), view(room.vectors)
-    mean, along, out, groups, size = vectors[0], vectors[1], vectors[2], labels[CLASS], len(vectors[0])
+    mean, along, out = vectors[ROW_MEAN], vectors[SPARE], vectors[SOURCE_MEAN]
+    groups, size = labels[CLASS], len(mean)
     along_own_axes(classes, groups, mean, along, 0)
     fill_normal(out, size, used, rng)
     reach = scales_of(labels)[2]
@@ -90,7 +92,6 @@ def _draw_means(
 def add_sources(
     classes: View,
     from_axes: View,
-    fault_rate: float,
     blocks: Blocks,
     marks: Marks,
     joined: bool,
@@ -98,25 +99,19 @@ def add_sources(
     room: Room,
     rng: np.random.Generator,
 ) -> None:
-    """Add sources to the tally, and leave the last block's means in `room.vectors[2]`.
+    """Add sources to the tally, and leave the last block's means in `room.vectors[SOURCE_MEAN]`.
 
     If `joined`, the lanes are items of one source.
     """
-    labels, kinds, places = view(room.labels), view(room.kinds), view(room.scores)
-    mean, gap, offset = view(room.vectors)[0], view(room.vectors)[1], view(room.vectors)[2]
+    labels, kinds = view(room.labels), view(room.kinds)
+    places, vectors = view(room.scores), view(room.vectors)
+    mean, gap, offset = vectors[ROW_MEAN], vectors[SPARE], vectors[SOURCE_MEAN]
     counts, sums, scatters = view(tally.counts), view(tally.sums), view(tally.scatters)
     scatter, size = view(room.matrices)[0], len(mean)
     for block in range(len(marks.labels)):
         length = load_block(blocks, marks, block, room)
         rows = summarise_block(view(room.rows), kinds, length, mean, scatter)
-        # A fault need not show in any row.
-        faulty = uniform(gap, rng) * (1 + rows * (1 - fault_rate)) < fault_rate
-        for row in range(length):
-            faulty = choose(kinds[row] > CLEAN_ROW, 1.0, faulty)
-        items = view(blocks.present)[blocks.starts[block]]
-        counts[ITEMS] += items
-        counts[FAULTS] += items * faulty
-        sources = view(GRIDS)[PLACES] < 1 if joined else items
+        sources = view(GRIDS)[PLACES] < 1 if joined else view(blocks.present)[blocks.starts[block]]
         r, s, t = scales_of(labels)
         within, between, weight = 1 / s, sources / t, item_weight(rows, r) / s
         _draw_means(classes, from_axes, weight, joined, int(total(sources)), room, rng)
