@@ -23,7 +23,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write an HTML report.")
 save_option = click.option("--save", type=OUTPUT_FILE, metavar="FILE.nc", help="Store the whole result.")
 precision_option = click.option(
-    "--precision", type=float, help="The standard error to reach in log10 BF.  [default: 0.005; robust: 0.05]"
+    "--precision", type=float, help="The standard error to reach in log10 BF.  [default: 0.005; robust: 0.1]"
 )
 verbal_option = click.option("--verbal", type=INPUT_FILE, help="A verbal scale's file; else Evett's scale.")
 

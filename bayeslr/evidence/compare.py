@@ -96,10 +96,10 @@ def compare(
         By default, a weak one made from the background.
     model : {"normal", "robust", "normal-plugin", "kernel-plugin"}
     precision : float, optional
-        Work goes on until the standard error of `log10_bf` is at most this: by default 0.005, or 0.05
+        Work goes on until the standard error of `log10_bf` is at most this: by default 0.005, or 0.1
         for the robust model.
     draws : int, optional
-        The least number of posterior draws under each proposition: by default 4096, or 2048.
+        The least number of posterior draws under each proposition: by default 4096, or 1024.
     verbal : VerbalScale or path, optional
         By default, Evett's scale.
     prior_odds : float, optional

@@ -28,7 +28,7 @@ MAX_SIZE = 10_000_000
 MAX_SIZES = 100
 MAX_ROWS_EACH = 1000
 MAX_SETTINGS_BYTES = 5_000_000
-_ROBUST = {"precision": 0.05, "draws": 2048}
+_ROBUST = {"precision": 0.1, "draws": 1024}
 
 
 def _listed(value: Any) -> Any:

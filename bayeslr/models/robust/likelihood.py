@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.readings import densities, read_items
 from bayeslr.models.robust.specific import log_given_source
+from bayeslr.numerics.cores import available_cores
 from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import LN10, Array, Problem, Proposition
 
@@ -25,7 +27,9 @@ READING_DEPTH = 13.0
 # Costs are roughly microseconds. A chain's draws under a proposition may take this, within these sweeps.
 RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 8000, 16, 64
 # The work that a Bayes factor may take at the default precision, and how many times that a finer one may.
-BUDGET, MOST_BUDGETS = 6e6, 400
+BUDGET, MOST_BUDGETS = 3.2e6, 200
+# Chains get longer, and sums deeper, until the precision is this many times finer than the default.
+FINEST = 10
 LEAST_EFFECTIVE_DRAWS = 10
 
 
@@ -57,7 +61,7 @@ class RobustLikelihood:
 
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Bridge:
         """Add chains until the error is small enough, or the budget is spent."""
-        finer = min(max(self.effort.precision * LN10 / precision, 1), math.sqrt(MOST_BUDGETS))
+        finer = min(max(self.effort.precision * LN10 / precision, 1), FINEST)
         # More chains do not shrink the bias from few draws a chain, or from skipped terms.
         sweeps = round(self._sweeps * math.sqrt(finer))
         if self._bridge is None or sweeps > len(self._runs[0]["M2"].log_lrs):
@@ -65,7 +69,7 @@ class RobustLikelihood:
             self._bridge = self._add_chains(LEAST_CHAINS, sweeps, rng)
         sweeps = len(self._runs[0]["M2"].log_lrs)
         cost = self._ensemble.warm_up * self._ensemble.background.sweep_cost + 3.5 * sweeps * self._visit_cost
-        most = int(finer**2 * max(BUDGET / cost, LEAST_CHAINS))
+        most = int(min(finer**4, MOST_BUDGETS) * max(BUDGET / cost, LEAST_CHAINS))
         while len(self._runs) < most:
             estimate = self._bridge.estimate
             if estimate.error <= precision and not estimate.doubts:
@@ -75,10 +79,8 @@ class RobustLikelihood:
             self._bridge = self._add_chains(min(wanted, most), sweeps, rng)
         return self._bridge
 
-    def _draws(
-        self, proposition: Proposition, draws: int, rng: np.random.Generator
-    ) -> list[dict[str, Array]]:
-        """Choose chains by their weights, and give each one's named draws."""
+    def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
+        """Draw from chains that are chosen by their weights, so that the draws count equally."""
         bridge = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
         cumulative = bridge.weights[proposition][:KEPT_CHAINS].cumsum()
         chosen = cumulative.searchsorted(
@@ -92,12 +94,9 @@ class RobustLikelihood:
             states = chain.branch().visit(self._case, proposition, sweeps, stream, sweeps).states
             return labelled.variables(states, self._settings, self.problem)
 
-        return on_all_cores(draw, chosen, rng)
+        return labelled.as_dataset(on_all_cores(draw, chosen, rng), self._settings.features)
 
-    def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        return labelled.as_dataset(self._draws(proposition, draws, rng), self._settings.features)
-
-    def _chain_log_lr(self, named: dict[str, Array], rng: object = None) -> Array:
+    def _chain_log_lr(self, named: dict[str, Array]) -> Array:
         draws, items = labelled.as_population(named, self._settings).packed(), self._case.items
         if self.problem == "common":
             return common_log_lr(densities(draws, items, CASE_SOURCES, DEPTH))
@@ -105,26 +104,21 @@ class RobustLikelihood:
         return log_given_source(named, items, self._settings) - in_population
 
     def log_lr(self, parameters: xr.Dataset) -> Array:
-        return np.array(
-            on_all_cores(self._chain_log_lr, labelled.by_chain(parameters), np.random.default_rng(0))
-        )
+        with ThreadPoolExecutor(available_cores()) as pool:
+            return np.array(list(pool.map(self._chain_log_lr, labelled.by_chain(parameters))))
 
     def _second_moment(self, rng: np.random.Generator) -> Estimate:
         """Use E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild."""
         factor, weights, influences = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
         if self.problem == "common":
             log_lrs, chain_weights = np.array([runs["M1"].log_lrs for runs in self._runs]), weights["M1"]
-        else:
-            log_lrs = np.array(
-                [self._chain_log_lr(named) for named in self._draws("M1", self.effort.draws, rng)]
-            )
-            chain_weights = np.ones(len(log_lrs))
+            shared, apart = influences, 0.0
+        else:  # Eq 6 needs draws of its own.
+            log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))
+            chain_weights, shared, apart = np.ones(len(log_lrs)), np.zeros(len(log_lrs)), factor.error
         terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())
         own = terms.mean(axis=1) / terms.mean() - chain_weights
-        if self.problem == "common":
-            error = standard_error(influences + own, chain_weights)
-        else:
-            error = math.hypot(factor.error, standard_error(own, chain_weights))
+        error = math.hypot(apart, standard_error(shared + own, chain_weights))
         few = terms.sum() ** 2 / (terms**2).sum() < LEAST_EFFECTIVE_DRAWS
         doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) * bool(few)
         return Estimate(factor.value + log_lrs.max() + math.log(terms.mean()), error, factor.doubts + doubts)
