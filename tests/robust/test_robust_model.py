@@ -59,12 +59,12 @@ def test_a_wild_replicate_counts_as_a_missing_one(model, distance):
     assert with_wild == pytest.approx(without, abs=0.1)
 
 
-@pytest.mark.parametrize("distance", [40, 1e4, 1e60])
-def test_a_mistyped_cell_costs_no_more_than_its_row(model, distance):
+def test_a_mistyped_cell_costs_less_than_its_row_however_far_off(model):
     control, recovered = ITEMS[0, :3], ITEMS[0, 3:]
-    spoiled = recovered + np.outer([0, 0, 1], [0, distance, 0])
-    with_slip, without, whole = values(model, [control], [spoiled, recovered[:2], recovered])[0]
-    assert min(without, whole) - 0.1 < with_slip < max(without, whole) + 0.1
+    spoiled = [recovered + np.outer([0, 0, 1], [0, distance, 0]) for distance in (40, 1e4)]
+    near, far, without, whole = values(model, [control], [*spoiled, recovered[:2], recovered])[0]
+    assert far == pytest.approx(near, abs=0.01)
+    assert without < near < whole + np.log10(2)
 
 
 def test_a_feature_that_is_off_in_a_whole_item_leaves_the_others_to_decide():

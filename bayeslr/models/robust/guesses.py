@@ -28,11 +28,13 @@ def best_between(first: View, second: View, ratios: View, gap: Lanes) -> Lanes:
     size, count, best = len(ratios), lane(first[COUNT] + second[COUNT], 0), filled(-np.inf)
     noise = (first[SCATTER] + second[SCATTER] + 0.05 * size) / (count * count * size) + gap * (0.25 / size)
     share = lane(second[COUNT], 0) / count
-    for log_reach in (0.0, -4.0, -8.0, -12.0, -20.0):
-        reach = filled(math.exp(log_reach))
+    widest = larger(noise, 1.0)
+    log_widest = log(widest)
+    for fall in (0.0, 4.0, 8.0, 12.0, 30.0):
+        reach = widest * math.exp(-fall)
         distance, log_determinant = mean_terms(first, second, share, ratios, -1, reach, noise)
         stretch = log(larger(distance * (1 / size), 0.02))
-        unlikely = 0.7 * larger(stretch + log_reach, 0.0)
+        unlikely = 0.7 * larger(stretch + log_widest - fall, 0.0)
         best = larger(-0.5 * (log_determinant + size * (stretch + 1)) - unlikely, best)
     return best
 

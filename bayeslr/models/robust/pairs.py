@@ -21,7 +21,7 @@ BLOCK_PAIRS = 2**15
 # most of the pairs, and their exact size matters least.
 STAGES = ((8, -np.inf), (32, -7.0), (128, -2.5), (512, -1.0))
 # It also stops once its error in log10 is at most this, or this share of its value.
-ENOUGH, ENOUGH_SHARE = 0.08, 0.08
+ENOUGH, ENOUGH_SHARE = 0.05, 0.08
 # A job of this many pairs is quick anyway.
 FEW_PAIRS = 300
 # A pair is bridged, as `compare` would, if its error is above the first and its value above the second.
