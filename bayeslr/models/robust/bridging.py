@@ -48,9 +48,8 @@ def _log_likelihood(log_densities: Array, proposition: Proposition) -> Array:
 
 def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) -> dict[Proposition, Run]:
     """Run a chain on under each proposition: for half of `sweeps` to settle, and then for `sweeps`."""
-    before = densities(
-        chain.advance(sweeps // 2, rng, sweeps // 2).packed, case.items, CASE_SOURCES, case.depth
-    )
+    draws = chain.advance(sweeps // 2, rng, sweeps // 2, chain.background.period).packed
+    before = densities(draws, case.items, CASE_SOURCES, case.depth)
     runs = {}
     for proposition in PROPOSITIONS:
         branch = chain.branch()

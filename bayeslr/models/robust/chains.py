@@ -19,6 +19,8 @@ from bayeslr.models.robust.tally import Tally
 from bayeslr.numerics import lanes
 from bayeslr.types import Array, Proposition
 
+LONGEST_PERIOD = 4
+
 
 class Background:
     """What every chain shares."""
@@ -36,11 +38,25 @@ class Background:
         )
 
     @property
-    def sweep_cost(self) -> float:
-        """A measure of the work in one sweep of one chain, roughly in microseconds."""
+    def source_cost(self) -> float:
+        """A measure of the work in updating every source once, roughly in microseconds."""
         size, blocks = self.settings.size, len(self.blocks.starts) - 1
         by_block = 1.8 + size * (size + 10) * (self.settings.classes + 10) / 800
-        return 15 + size**3 / 25 + size**2 * (0.15 + len(self.blocks.rows) / 500) + blocks * by_block
+        return blocks * by_block + len(self.blocks.rows) * size**2 / 500
+
+    @property
+    def class_cost(self) -> float:
+        """The same for updating the classes."""
+        return 15 + self.settings.size**3 / 25 + 0.15 * self.settings.size**2
+
+    @property
+    def sweep_cost(self) -> float:
+        return self.source_cost + self.class_cost
+
+    @property
+    def period(self) -> int:
+        """The sweeps with a case to each update of the sources, so that those take about half the time."""
+        return int(np.clip(self.source_cost / (1.5 * self.class_cost), 1, LONGEST_PERIOD))
 
 
 class Visits(NamedTuple):
@@ -68,23 +84,29 @@ class Chain:
         return other
 
     def _sweep(
-        self, sweeps: int, case: Case, joined: bool, values: Array, keep: int, rng: np.random.Generator
+        self,
+        turns: tuple[int, int],
+        case: Case,
+        joined: bool,
+        values: Array,
+        keep: int,
+        rng: np.random.Generator,
     ) -> State:
         background, settings, kept = self.background, self.background.settings, self.state.blank(keep)
         room = Room.of(settings.size, max(background.longest, len(case.blocks.rows)))
-        turns = self._turn, self._turn + sweeps
-        own = self.state, self._precisions, self._marks, background.blocks, settings.hyperprior, turns
-        sweep(*own, case, joined, values, kept, Tally.empty(settings.size), room, rng)
-        self._turn += sweeps
+        own = self.state, self._precisions, self._marks, background.blocks, settings.hyperprior
+        tallies = Tally.empty(settings.size), Tally.empty(settings.size)
+        sweep(*own, (self._turn, *turns), case, joined, values, kept, tallies, room, rng)
+        self._turn += -(-turns[0] // turns[1])
         return kept
 
-    def advance(self, sweeps: int, rng: np.random.Generator, keep: int = 0) -> State:
-        """Sweep on the background alone, and give `keep` states."""
-        return self._sweep(sweeps, self.background.no_case, False, np.empty((0, 3)), keep, rng)
+    def advance(self, sweeps: int, rng: np.random.Generator, keep: int = 0, period: int = 1) -> State:
+        """Sweep on the background alone, updating its sources once in `period`, and give `keep` states."""
+        return self._sweep((sweeps, period), self.background.no_case, False, np.empty((0, 3)), keep, rng)
 
     def visit(
         self, case: Case, proposition: Proposition, sweeps: int, rng: np.random.Generator, keep: int = 0
     ) -> Visits:
         """Sweep on the background and two items."""
-        values = np.empty((sweeps, len(CASE_SOURCES)))
-        return Visits(values, self._sweep(sweeps, case.fresh(), proposition == "M1", values, keep, rng))
+        values, turns = np.empty((sweeps, len(CASE_SOURCES))), (sweeps, self.background.period)
+        return Visits(values, self._sweep(turns, case.fresh(), proposition == "M1", values, keep, rng))

@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 READING_DEPTH = 13.0
 # Costs are roughly microseconds. A chain's draws under a proposition may take this, within these sweeps.
-RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 8000, 16, 64
+RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 5000, 16, 64
 # The work that a Bayes factor may take at the default precision, and how many times that a finer one may.
-BUDGET, MOST_BUDGETS = 3.2e6, 200
+BUDGET, MOST_BUDGETS = 2.5e6, 200
 # Chains get longer, and sums deeper, until the precision is this many times finer than the default.
 FINEST = 10
 LEAST_EFFECTIVE_DRAWS = 10
@@ -46,9 +46,13 @@ class RobustLikelihood:
         items = read_items([control, recovered], self._settings, ensemble.sample, READING_DEPTH)
         self._case = Case.of(items, self._settings)
         self._runs: list[dict[Proposition, Run]] = []
-        self._visit_cost = ensemble.background.sweep_cost + self._case.cost
+        background = ensemble.background
+        self._visit_cost = (
+            background.source_cost / background.period + background.class_cost + self._case.cost
+        )
         self._sweeps = int(np.clip(RUN_COST / self._visit_cost, LEAST_SWEEPS, MOST_SWEEPS))
         self._bridge: Bridge | None = None
+        self._drawn_for_sd: xr.Dataset | None = None
 
     def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Bridge:
         def run(number: int, stream: np.random.Generator) -> dict[Proposition, Run]:
@@ -81,6 +85,8 @@ class RobustLikelihood:
 
     def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
         """Draw from chains that are chosen by their weights, so that the draws count equally."""
+        if proposition == "M1" and self._drawn_for_sd is not None and draws <= self.effort.draws:
+            return self._drawn_for_sd
         bridge = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
         cumulative = bridge.weights[proposition][:KEPT_CHAINS].cumsum()
         chosen = cumulative.searchsorted(
@@ -114,7 +120,8 @@ class RobustLikelihood:
             log_lrs, chain_weights = np.array([runs["M1"].log_lrs for runs in self._runs]), weights["M1"]
             shared, apart = influences, 0.0
         else:  # Eq 6 needs draws of its own.
-            log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))
+            self._drawn_for_sd = self.posterior("M1", self.effort.draws, rng)
+            log_lrs = self.log_lr(self._drawn_for_sd)
             chain_weights, shared, apart = np.ones(len(log_lrs)), np.zeros(len(log_lrs)), factor.error
         terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())
         own = terms.mean(axis=1) / terms.mean() - chain_weights

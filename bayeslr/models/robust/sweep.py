@@ -10,12 +10,12 @@ from bayeslr.models.robust.frequencies import draw_faults, draw_frequencies
 from bayeslr.models.robust.hierarchy import draw_classes
 from bayeslr.models.robust.kinds import FIRST_SLIPS, STAGGER, redraw_kinds
 from bayeslr.models.robust.labels import relabel
-from bayeslr.models.robust.population import BETWEEN, CLASS, LABELS, WITHIN
+from bayeslr.models.robust.population import CLASS, LABELS, WITHIN
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.scales import WIDTHS
 from bayeslr.models.robust.settings import Hyperprior
 from bayeslr.models.robust.state import State
-from bayeslr.models.robust.tally import SOURCE_MEAN, Tally, add_sources
+from bayeslr.models.robust.tally import SOURCE_MEAN, Tally, add_sources, recentre, start_tally
 from bayeslr.numerics.compiling import kernel, step
 from bayeslr.numerics.lane_math import lane, total
 from bayeslr.numerics.lanes import View, view
@@ -51,16 +51,6 @@ def _note_source(state: State, marks: Marks, offsets: View) -> None:
         state.source[LABELS + i] = class_mean + lane(offsets[i], 0)
 
 
-@step
-def _clear(tally: Tally, floor: Array) -> None:
-    for index in range(len(tally.counts)):
-        view(tally.counts)[index] = 0.0
-    for i in range(len(floor)):
-        view(tally.sums)[i] = 0.0
-        for j in range(i + 1):
-            view(tally.scatters)[WITHIN, i, j], view(tally.scatters)[BETWEEN, i, j] = floor[i, j], 0.0
-
-
 @kernel
 def sweep(
     state: State,
@@ -68,30 +58,35 @@ def sweep(
     marks: Marks,
     background: Blocks,
     prior: Hyperprior,
-    turns: tuple[int, int],
+    turns: tuple[int, int, int],
     case: Case,
     joined: bool,
     log_densities: Array,
     kept: State,
-    tally: Tally,
+    tallies: tuple[Tally, Tally],
     room: Room,
     rng: np.random.Generator,
 ) -> None:
-    """Make the sweeps numbered `range(*turns)`, and fill `kept` with evenly spaced states.
+    """Make some sweeps, and fill `kept` with evenly spaced states.
 
+    `turns` holds the background's updates so far, the sweeps to make, and the sweeps to each further update.
     The case takes part only if `log_densities` has a row for each sweep, which is filled in.
     """
     classes, logs, from_axes = view(state.classes), view(state.logs), view(state.from_axes)
-    within, with_case = view(precisions)[WITHIN], len(log_densities) > 0
+    (done, sweeps, period), (held, tally) = turns, tallies
+    within, means, with_case = view(precisions)[WITHIN], from_axes[len(classes[0])], len(log_densities) > 0
     rows, scores = len(case.items.rows) * with_case, np.empty(len(WIDTHS))
     for row in range(len(background.present)):
         rows += int(total(view(background.present)[row]))
-    spacing = (turns[1] - turns[0]) // max(len(kept.logs), 1)
-    for index, turn in enumerate(range(*turns)):
-        redraw_kinds(classes, logs, background, marks, turn, room, rng)
-        relabel(classes, within, logs, prior.classes, background, marks, turn, room, rng)
-        _clear(tally, prior.floor)
-        add_sources(classes, from_axes, background, marks, False, tally, room, rng)
+    spacing = sweeps // max(len(kept.logs), 1)
+    for index in range(sweeps):
+        turn = done + index // period
+        if index % period == 0:
+            redraw_kinds(classes, logs, background, marks, turn, room, rng)
+            relabel(classes, within, logs, prior.classes, background, marks, turn, room, rng)
+            start_tally(prior.floor, means, held)
+            add_sources(classes, from_axes, background, marks, False, held, room, rng)
+        recentre(held, means, tally)
         if with_case:
             draw_case(classes, logs, case, joined, log_densities[index], scores, rng)
             add_sources(classes, from_axes, case.blocks, case.marks, joined, tally, room, rng)

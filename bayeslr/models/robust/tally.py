@@ -31,15 +31,42 @@ ROW_MEAN, SPARE, SOURCE_MEAN = range(3)
 
 
 class Tally(NamedTuple):
-    """Sums over each class's sources, in working axes and about the class's mean."""
+    """Sums over each class's sources, in working axes and about a centre for each class."""
 
     counts: Array  # How often each label occurs, then the clean rows, then the sum of 1 / t.
     sums: Array  # Source means over t.
     scatters: Array  # For W and for B; lower triangles only.
+    centres: Array
 
     @classmethod
     def empty(cls, size: int) -> Tally:
-        return cls(lanes.zeros(WEIGHT + 1), lanes.zeros(size), lanes.zeros(2, size, size))
+        return cls(lanes.zeros(WEIGHT + 1), lanes.zeros(size), lanes.zeros(2, size, size), lanes.zeros(size))
+
+
+@step
+def start_tally(floor: Array, means: View, tally: Tally) -> None:
+    """Start a tally about the class means, with only the floor on W in it."""
+    for index in range(len(tally.counts)):
+        view(tally.counts)[index] = 0.0
+    for i in range(len(floor)):
+        view(tally.sums)[i], view(tally.centres)[i] = 0.0, means[i]
+        for j in range(i + 1):
+            view(tally.scatters)[WITHIN, i, j], view(tally.scatters)[BETWEEN, i, j] = floor[i, j], 0.0
+
+
+@step
+def recentre(tally: Tally, means: View, out: Tally) -> None:
+    """Copy a tally, and take it about the class means as they are now."""
+    sums, scatters, centres = view(tally.sums), view(tally.scatters), view(tally.centres)
+    for index in range(len(tally.counts)):
+        view(out.counts)[index] = view(tally.counts)[index]
+    for i in range(len(means)):
+        shift = centres[i] - means[i]
+        moved = view(out.sums)[i] = sums[i] + view(tally.counts)[WEIGHT] * shift
+        for j in range(i + 1):
+            change = shift * sums[j] + moved * (centres[j] - means[j])
+            view(out.scatters)[WITHIN, i, j] = scatters[WITHIN, i, j]
+            view(out.scatters)[BETWEEN, i, j] = scatters[BETWEEN, i, j] + change
 
 
 @step
