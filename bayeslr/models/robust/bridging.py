@@ -21,8 +21,8 @@ from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import Array, Proposition
 
 PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
-# The weights are flattened until this many times the root of the number of chains count.
-EFFECTIVE_CHAINS = 2.0
+# Weights are noisy, so they are flattened until this many times the root of the number of chains count.
+EFFECTIVE_CHAINS = 0.45
 POWERS = np.linspace(1, 0, 41)
 
 
@@ -59,11 +59,11 @@ def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) ->
     return runs
 
 
-def _weights(log_evidences: Array) -> Array:
-    """Give each proposition's weights of the chains, with a mean of 1."""
-    weights, count = softmax(POWERS[:, None, None] * log_evidences, axis=2), log_evidences.shape[1]
-    enough = 1 / (weights**2).sum(axis=2).max(axis=1) >= min(EFFECTIVE_CHAINS * math.sqrt(count), count - 1)
-    return count * weights[enough.argmax()]
+def _weights(log_evidences: Array, effective: float) -> Array:
+    """Give each proposition's weights, with a mean of 1, flattened until `effective` chains count."""
+    weights = softmax(POWERS[:, None, None] * log_evidences, axis=2)
+    enough = 1 / (weights**2).sum(axis=2).max(axis=1) >= effective
+    return log_evidences.shape[1] * weights[enough.argmax()]
 
 
 def standard_error(influences: Array, weights: Array) -> float:
@@ -72,14 +72,23 @@ def standard_error(influences: Array, weights: Array) -> float:
     return float(np.sqrt(((influences / (count - weights)) ** 2).sum() * (count - 1) / count))
 
 
-def join(runs: Sequence[dict[Proposition, Run]]) -> Bridge:
-    """Bridge the weighted chains under M2 to those under M1."""
+def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None) -> Bridge:
+    """Bridge the weighted chains under M2 to those under M1.
+
+    One rare grouping may suit the items far better than all others. So what the flattening of the weights
+    does to the value is counted as error, unless the caller sets the number of `effective` chains.
+    """
     apart, together = (np.array([run[name].log_lrs for run in runs]) for name in PROPOSITIONS)
-    weights = _weights(np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS]))
-    value, up, down = bennett(apart, -together, weights=(weights[0, :, None], weights[1, :, None]))
-    shared = max(up.mean(), 1e-300)
-    influences = (up.mean(axis=1) - down.mean(axis=1)) / shared - weights[0] + weights[1]
+    log_evidences = np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS])
+
+    def solve(weights: Array) -> tuple[float, Array, Array]:
+        return bennett(apart, -together, weights=(weights[0, :, None], weights[1, :, None]))
+
+    weights = _weights(log_evidences, effective or EFFECTIVE_CHAINS * math.sqrt(len(runs)))
+    value, up, down = solve(weights)
+    influences = (up.mean(axis=1) - down.mean(axis=1)) / max(up.mean(), 1e-300) - weights[0] + weights[1]
+    flattening = 0.0 if effective else value - solve(_weights(log_evidences, 0))[0]
+    error = math.hypot(standard_error(influences, weights.max(axis=0)), flattening)
     few = 2 * up.sum() < LEAST_SHARED_DRAWS
     doubts = ("the posteriors under the two propositions barely overlap",) * bool(few)
-    estimate = Estimate(value, standard_error(influences, weights.max(axis=0)), doubts)
-    return Bridge(estimate, dict(zip(PROPOSITIONS, weights, strict=True)), influences)
+    return Bridge(Estimate(value, error, doubts), dict(zip(PROPOSITIONS, weights, strict=True)), influences)

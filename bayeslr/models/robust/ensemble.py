@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 # Every job takes this many chains, and up to `KEPT_CHAINS` are kept for the next.
 LEAST_CHAINS, KEPT_CHAINS = 32, 128
 # A chain warms up for about this long, in the units of `Background.sweep_cost`, within these sweeps.
-WARM_UP_COST, LEAST_WARM_UP, MOST_WARM_UP = 24_000, 80, 240
+WARM_UP_COST, LEAST_WARM_UP, MOST_WARM_UP = 24_000, 80, 1000
 # Many pairs share all the kept chains if their warm-up costs at most this, at draws this many sweeps apart.
 SHARED_COST, THINNING = 1e7, 12
 

@@ -10,23 +10,24 @@ from bayeslr.models.protocol import PairValues
 from bayeslr.models.robust.bridging import join, run_both
 from bayeslr.models.robust.case import Case
 from bayeslr.models.robust.ensemble import LEAST_CHAINS, Ensemble
-from bayeslr.models.robust.population import Packed
+from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.readings import Readings, alone, densities, read_items
 from bayeslr.models.robust.summaries import Items
 from bayeslr.types import LN10, Array, Indices
 
 TERM_DEPTH, READING_DEPTH, READING_DRAWS = 3.5, 8.0, 16
 BLOCK_PAIRS = 2**15
-# A pair goes on to each number of draws if its log10 value is above this so far. Strong exclusions are
-# most of the pairs, and their exact size matters least.
-STAGES = ((8, -np.inf), (32, -7.0), (128, -2.5), (512, -1.0))
+# A pair goes on to each number of draws if its log10 value may be above this. Strong exclusions are most of
+# the pairs, and their exact size matters least.
+STAGES = ((8, -np.inf), (32, -6.0), (128, -2.0), (512, -0.7))
 # It also stops once its error in log10 is at most this, or this share of its value.
 ENOUGH, ENOUGH_SHARE = 0.05, 0.08
 # A job of this many pairs is quick anyway.
 FEW_PAIRS = 300
-# A pair is bridged, as `compare` would, if its error is above the first and its value above the second.
-ROUGH, WORTH_BRIDGING = 0.8, -3.0
-BRIDGE_CHAINS, BRIDGE_SWEEPS = 8, 8
+# Where the items' log density varies by more than this SD within a chain, a few draws decide any average.
+# Such a pair is bridged, as in `compare`, if its error is above `ROUGH` and its value may be above the last.
+SWAYING, ROUGH, WORTH_BRIDGING = 4.0, 0.4, -1.5
+BRIDGE_CHAINS, BRIDGE_EFFECTIVE_CHAINS, BRIDGE_SWEEPS = 10, 6, 8
 
 
 def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
@@ -53,14 +54,20 @@ def _log_terms(draws: Packed, items: Items, pairs: Indices) -> Array:
     return np.stack([values[:, len(used) :], values[:, places[:, 0]] + values[:, places[:, 1]]])
 
 
-def _average(draws: Packed, items: Items, pairs: Indices) -> tuple[Array, Array]:
+def _may_be_above(values: Array, errors: Array, least: float) -> Mask:
+    return values + 2 * errors > least
+
+
+def _average(draws: Packed, items: Items, pairs: Indices, swaying: Mask) -> tuple[Array, Array]:
     """Give log10 values and errors. A draw's group is its number modulo the least number of chains."""
     values, errors = np.full((2, len(pairs)), np.inf)
     log_sums, active, done = np.empty((2, 0, len(pairs))), np.arange(len(pairs)), 0
     for count, least in STAGES:
         enough = np.maximum(ENOUGH, ENOUGH_SHARE * np.abs(values[active]))
         rough = (errors[active] > enough) | (done < LEAST_CHAINS)
-        kept = (rough & (values[active] > least)) | (len(pairs) <= FEW_PAIRS)
+        if done >= LEAST_CHAINS:
+            rough &= ~(swaying[active] & (errors[active] > 2 * ROUGH))  # A bridge will take these.
+        kept = (rough & _may_be_above(values[active], errors[active], least)) | (len(pairs) <= FEW_PAIRS)
         if not kept.any():
             break
         active = active[kept]
@@ -83,22 +90,36 @@ class RobustScorer:
         draws = self._draws.take(slice(READING_DRAWS))
         return read_items([controls, recovered], self._ensemble.settings, draws, READING_DEPTH, self._known)
 
+    def _sways(self, items: Items) -> Array:
+        """Give the SD of each item's log density within a chain, from two draws of each of a few."""
+        sources, later = alone(np.arange(len(items.row_starts) - 1)), self._ensemble.shared_chains
+        first, second = (
+            densities(self._draws.take(slice(start, start + READING_DRAWS)), items, sources, TERM_DEPTH)
+            for start in (0, later)
+        )
+        return np.median(np.abs(first - second), axis=0) / 0.954
+
     def _bridged(self, items: Items, rng: np.random.Generator) -> tuple[float, float]:
         case = Case.of(items, self._ensemble.settings, TERM_DEPTH)
         chains = map(
             self._ensemble.chain, rng.choice(self._ensemble.shared_chains, BRIDGE_CHAINS, replace=False)
         )
-        estimate = join([run_both(chain, case, BRIDGE_SWEEPS, rng) for chain in chains]).estimate
+        runs = [run_both(chain, case, BRIDGE_SWEEPS, rng) for chain in chains]
+        estimate = join(runs, BRIDGE_EFFECTIVE_CHAINS).estimate
         return estimate.value / LN10, estimate.error / LN10
 
     def pairs(self, controls: Measurements, recovered: Measurements, rng: np.random.Generator) -> PairValues:
         items, shape = self._read(controls, recovered), (len(controls.labels), len(recovered.labels))
         values, errors = np.empty((2, shape[0] * shape[1]))
+        sways = self._sways(items)
+        swaying = np.hypot(sways[: shape[0], None], sways[shape[0] :]).ravel() > SWAYING
         for start in range(0, len(values), BLOCK_PAIRS):
             block = np.arange(start, min(start + BLOCK_PAIRS, len(values)))
             pairs = np.column_stack([block // shape[1], shape[0] + block % shape[1]])
-            values[block], errors[block] = _average(self._draws, items, pairs)
-        for place in np.flatnonzero((errors > ROUGH) & (values > WORTH_BRIDGING)):
+            values[block], errors[block] = _average(self._draws, items, pairs, swaying[block])
+        for place in np.flatnonzero(
+            swaying & (errors > ROUGH) & _may_be_above(values, errors, WORTH_BRIDGING)
+        ):
             pair = self._read(
                 controls.take_sources([place // shape[1]]), recovered.take_sources([place % shape[1]])
             )
