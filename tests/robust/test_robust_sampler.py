@@ -88,8 +88,8 @@ def test_moments_and_pair_values_match_importance_sampling():
     )
     model = RobustModel(BACKGROUND, PRIOR, "common", rng)
     likelihood = model.likelihood(CONTROL, RECOVERED)
-    estimate = likelihood.log_moment(1, 0.12, rng)
-    assert estimate.error < 0.12
+    estimate = likelihood.log_moment(1, 0.06, rng)
+    assert estimate.error < 0.06
     assert estimate.value == pytest.approx(first, abs=3 * estimate.error)
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
     values = model.pairs(CONTROL, RECOVERED, rng)
