@@ -37,7 +37,7 @@ RECOVERED = Measurements.from_rows([[1.9, 2.2], [1.3, 1.8]])
 def weighted_prior(name):
     """Give draws from the prior, their posterior weights, and the items' densities alone and together."""
     settings = Settings(BACKGROUND, PRIORS[name])
-    state = generating.prior_draws(settings, 60_000, np.random.default_rng(0))
+    state = generating.prior_draws(settings, 120_000, np.random.default_rng(0))
     draws = state.population.packed()
     items = read_items([BACKGROUND, CONTROL, RECOVERED], settings, draws.take(slice(64)), 10.0)
     values = np.exp(densities(draws, items, np.vstack([alone(np.arange(5)), [3, 4]]), 4.0))
@@ -86,11 +86,12 @@ def test_moments_and_pair_values_match_importance_sampling():
     first, second = (
         np.log(weights @ (together**power / apart ** (power - 1)) / (weights @ apart)) for power in (1, 2)
     )
+    own_error = np.linalg.norm(weights * (together / (weights @ together) - apart / (weights @ apart)))
     model = RobustModel(BACKGROUND, PRIOR, "common", rng)
     likelihood = model.likelihood(CONTROL, RECOVERED)
     estimate = likelihood.log_moment(1, 0.06, rng)
     assert estimate.error < 0.06
-    assert estimate.value == pytest.approx(first, abs=3 * estimate.error)
+    assert estimate.value == pytest.approx(first, abs=3 * np.hypot(estimate.error, own_error))
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
     values = model.pairs(CONTROL, RECOVERED, rng)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
