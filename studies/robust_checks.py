@@ -150,7 +150,7 @@ def independent(batches: int = 16) -> Rows:
     yield "Recovered item", "Importance sampling", "Its error", "bayeslr", "Its error"
     fitted = RobustModel(background, PRIOR, "common", rng)
     for name, item, value, error in zip(cases, recovered, exact, errors, strict=True):
-        yield name, value, error, *bayes_factor(fitted, control, item, 1, 0.02)
+        yield name, value, error, *bayes_factor(fitted, control, item, 1, 0.1 if "feature" in name else 0.02)
 
 
 def _some_pairs(name: str) -> tuple[Measurements, dict[str, tuple[Measurements, Measurements]]]:

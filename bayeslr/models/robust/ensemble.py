@@ -24,8 +24,8 @@ Result = TypeVar("Result")
 LEAST_CHAINS, KEPT_CHAINS = 32, 128
 # A chain warms up for about this long, in the units of `Background.sweep_cost`, within these sweeps.
 WARM_UP_COST, LEAST_WARM_UP, MOST_WARM_UP = 24_000, 80, 1000
-# Many pairs share all the kept chains if their warm-up costs at most this, at draws this many sweeps apart.
-SHARED_COST, THINNING = 1e7, 12
+# Many pairs share all the kept chains if their warm-up costs at most this, with draws from this many sweeps.
+SHARED_COST, SHARED_SWEEPS = 1e7, 48
 
 
 def on_all_cores(
@@ -74,7 +74,7 @@ class Ensemble:
         draws = Packed(*(lanes.zeros(each * self.shared_chains, *part.shape[1:-1]) for part in first))
 
         def fill(number: int, rng: np.random.Generator) -> None:
-            states = self.chain(number).advance(THINNING * each, rng, each)
+            states = self.chain(number).advance(max(SHARED_SWEEPS, each), rng, each)
             for whole, part in zip(draws, states.packed, strict=True):
                 whole[number :: self.shared_chains] = part
 
