@@ -11,6 +11,7 @@ from bayeslr.models.robust.population import LABELS
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.scales import GRIDS, OFFSET, REACH, REACHES, SPREAD, SPREADS
 from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.summaries import starts_of
 from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, larger, take
@@ -37,7 +38,7 @@ class Blocks(NamedTuple):
         counts = np.diff(source_starts)
         sources = np.arange(len(counts)).repeat(counts)
         lengths = np.maximum.reduceat(counts, np.arange(0, len(counts), WIDTH))
-        starts = np.r_[0, lengths.cumsum()].astype(np.intp)
+        starts = starts_of(lengths)
         places = starts[sources // WIDTH] + np.arange(len(rows)) - source_starts[sources]
         by_cell, by_row = lanes.zeros(2, starts[-1], settings.size), lanes.zeros(2, starts[-1])
         blocks = cls(by_cell[0], by_row[0], by_cell[1], by_row[1], starts, settings.directions)

@@ -14,6 +14,7 @@ from bayeslr.models.robust.readings import Readings, as_items, outlying_first
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.state import State, initial_state
+from bayeslr.models.robust.summaries import starts_of
 from bayeslr.models.robust.sweep import sweep
 from bayeslr.models.robust.tally import Tally
 from bayeslr.numerics import lanes
@@ -28,10 +29,10 @@ class Background:
     def __init__(self, data: Measurements, settings: Settings) -> None:
         self.settings, self.source_means = settings, settings.working(data.means)
         # Sources of like length share a block, so that little of it is padding.
-        rows, starts = outlying_first(data, settings)
+        rows = outlying_first(data, settings)[0]
         order = np.argsort(data.counts.repeat(data.counts), kind="stable")
-        self.blocks = Blocks.of(rows[order], np.r_[0, np.sort(data.counts).cumsum()], settings)
-        self.longest = int(np.diff(starts).max())
+        self.blocks = Blocks.of(rows[order], starts_of(np.sort(data.counts)), settings)
+        self.longest = int(data.counts.max())
         # The kernel takes a case even when it ignores it.
         self.no_case = Case.of(
             as_items([rows[:1]], [Readings.plain(np.zeros((1, 1), bool))], settings), settings

@@ -14,7 +14,7 @@ from bayeslr.data.measurements import Measurements
 from bayeslr.models.robust.density import Workspace, log_densities, log_reading_shares
 from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.settings import Settings
-from bayeslr.models.robust.summaries import Items
+from bayeslr.models.robust.summaries import Items, starts_of
 from bayeslr.types import Array, Indices
 
 # Every subset of this many of the most outlying rows is tried, and any one of a longer list.
@@ -44,17 +44,13 @@ class Readings(NamedTuple):
         )
 
 
-def _starts(lengths: Sequence[int] | Indices) -> Indices:
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.intp)
-
-
 def outlying_first(data: Measurements, settings: Settings) -> tuple[Array, Indices]:
     """Give the rows in working axes, source by source, with those farthest from their source's mean first."""
     distances = ((data.residuals @ settings.matrix.T) ** 2).sum(axis=1)
     rows = settings.working(data.values)
     # Rounding and the second key make the order of equally distant rows independent of the file's.
     order = np.lexsort((rows[:, -1], -np.log1p(distances).round(6), data.codes))
-    return rows[order], _starts(data.counts)
+    return rows[order], starts_of(data.counts)
 
 
 @cache
@@ -117,11 +113,11 @@ def as_items(rows: Sequence[Array], readings: Sequence[Readings], settings: Sett
         places.append(np.nonzero(np.hstack([clean & ~slipped, slipped]))[1] % len(item))
     return Items(
         np.vstack(rows),
-        _starts([len(item) for item in rows]),
+        starts_of([len(item) for item in rows]),
         np.concatenate(log_outliers),
-        _starts([len(each.clean) for each in readings]),
+        starts_of([len(each.clean) for each in readings]),
         np.concatenate(places),
-        _starts(np.concatenate([each.clean.sum(axis=1) for each in readings])),
+        starts_of(np.concatenate([each.clean.sum(axis=1) for each in readings])),
         np.vstack([np.column_stack([each.slipped.sum(axis=1), each.features]) for each in readings]),
         np.concatenate([*(each.log_shares for each in readings), [0]]),
         settings.directions,

@@ -139,7 +139,7 @@ class Settings:
 
     def log_wild(self, rows: Array) -> Array:
         """Give the log density of wild rows."""
-        return _log_t(rows[..., None, :] ** 2 / self.wild_variances, self.wild_variances)[..., 0]
+        return _log_t(rows**2 / self.wild_variances, self.wild_variances)
 
     def cells(self, rows: Array) -> Array:
         """Give each feature's value, in steps of its direction from the centre."""

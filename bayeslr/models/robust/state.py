@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslr.models.robust.population import CLASS, DETERMINANT, FAULT, SPARING, Packed, Population
+from bayeslr.models.robust.population import CLASS, DETERMINANT, FAULT, LABELS, SPARING, Packed, Population
 from bayeslr.models.robust.settings import Settings
 from bayeslr.numerics import lanes
 from bayeslr.types import Array
@@ -45,7 +45,7 @@ class State(NamedTuple):
         from_axes[:, size, :, :count] = population.means.mT
         widths = population.unevenness, population.tail_width, population.wild_rate
         shared = np.column_stack([*widths, likeness, centre])
-        return cls(*population.packed(), from_axes, shared, np.zeros((draws, 4 + size)))
+        return cls(*population.packed(), from_axes, shared, np.zeros((draws, LABELS + size)))
 
     @classmethod
     def stacked(cls, states: Sequence[State]) -> State:

@@ -6,7 +6,10 @@ A *reading* of an item says which of its rows are wild, and which of the others 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from bayeslr.models.robust.faults import log_pattern
 from bayeslr.models.robust.population import CLEAN, FAULT, SPARING, WILD
@@ -34,6 +37,11 @@ class Items(NamedTuple):
     slips: Indices  # For each reading, how many of the last of those rows have slipped, and in which feature.
     log_shares: Array  # For each reading, about how it weighs against the item's likeliest.
     directions: Array
+
+
+def starts_of(lengths: Sequence[int] | Indices) -> Indices:
+    """Give where each of some successive pieces starts, and then where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.intp)
 
 
 @step
