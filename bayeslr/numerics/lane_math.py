@@ -67,17 +67,23 @@ def _take_by_permuting(builder: Any, vector: Any, places: Any) -> Any:
     )
 
 
+def _take_from_memory(builder: Any, vector: Any, places: Any) -> Any:
+    """Store the vector once. Left to itself, LLVM stores it again for every lane."""
+    stored = builder.bitcast(cgutils.alloca_once_value(builder, vector), VECTOR.element.as_pointer())
+    result = VECTOR(ir.Undefined)
+    for at in map(_INDEX, range(WIDTH)):
+        address = builder.gep(stored, [builder.extract_element(places, at)])
+        result = builder.insert_element(result, builder.load(address), at)
+    return result
+
+
 @intrinsic
 def _take(typing: Any, vector: Any, indices: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        places = builder.and_(builder.fptosi(values[1], _BITS), _BITS([WIDTH - 1] * WIDTH))
-        if "+avx512f" in context.codegen().magic_tuple()[2].split(","):
-            return _take_by_permuting(builder, values[0], places)
-        result = VECTOR(ir.Undefined)
-        for at in map(_INDEX, range(WIDTH)):
-            value = builder.extract_element(values[0], builder.extract_element(places, at))
-            result = builder.insert_element(result, value, at)
-        return result
+        low_bits = builder.bitcast(builder.fadd(values[1], VECTOR([2.0**52] * WIDTH)), _BITS)
+        permutes = "+avx512f" in context.codegen().magic_tuple()[2].split(",")
+        method = _take_by_permuting if permutes else _take_from_memory
+        return method(builder, values[0], builder.and_(low_bits, _BITS([WIDTH - 1] * WIDTH)))
 
     return vector(vector, indices), emit
 
