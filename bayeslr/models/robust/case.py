@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslr.models.robust.blocks import CLEAN_ROW, SLIPPED, WILD_ROW, Blocks, Marks
 from bayeslr.models.robust.density import Workspace, sum_readings, sum_sources
-from bayeslr.models.robust.frequencies import pick
+from bayeslr.models.robust.frequencies import pick_lane
 from bayeslr.models.robust.means import log_between, slip_terms
 from bayeslr.models.robust.population import CLASS, LABELS
 from bayeslr.models.robust.scales import GRIDS, OFFSET, OFFSETS, REACH, REACHES, SPREAD, SPREADS
@@ -25,7 +25,7 @@ from bayeslr.models.robust.summaries import (
 from bayeslr.models.robust.terms import NO_TERM
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane
-from bayeslr.numerics.lanes import WIDTH, Lanes, View, filled, view
+from bayeslr.numerics.lanes import View, filled, view
 from bayeslr.types import Array
 
 # Items 0 and 1 are the control and the recovered item: each alone, and then as one source.
@@ -68,13 +68,6 @@ class Case(NamedTuple):
 def common_log_lr(log_densities: Array) -> Array:
     """Give Eq 5 from the log densities of `CASE_SOURCES`."""
     return log_densities[..., TOGETHER] - log_densities[..., 0] - log_densities[..., 1]
-
-
-@step
-def _pick_lane(log_weights: Lanes, scores: Array, rng: np.random.Generator) -> int:
-    for index in range(WIDTH):
-        scores[index] = lane(log_weights, index)
-    return pick(scores[:WIDTH], rng)
 
 
 @step
@@ -136,12 +129,12 @@ def _draw_source(
     readings, (group, offset, spread) = _pick_term(ratios, logs, case, source, log_density, rng)
     if group < 0:
         for kind in range(LABELS):
-            labels[kind, own] = _pick_lane(logs[kind], scores, rng)
+            labels[kind, own] = pick_lane(logs[kind], scores, rng)
     else:
         first, second = view(case.work.summaries)[readings[0]], view(case.work.summaries)[readings[1]]
         r, s = OFFSETS[offset], SPREADS[spread]
         between = log_between(first, second, ratios, group, r, s, view(GRIDS)[REACH])
-        reach = _pick_lane(logs[REACH] + between, scores, rng)
+        reach = pick_lane(logs[REACH] + between, scores, rng)
         labels[CLASS, own], labels[OFFSET, own], labels[SPREAD, own], labels[REACH, own] = (
             group,
             offset,

@@ -96,7 +96,7 @@ class Chain:
         background, settings, kept = self.background, self.background.settings, self.state.blank(keep)
         room = Room.of(settings.size, max(background.longest, len(case.blocks.rows)))
         own = self.state, self._precisions, self._marks, background.blocks, settings.hyperprior
-        tallies = Tally.empty(settings.size), Tally.empty(settings.size)
+        tallies = Tally.empty(settings.size, len(self._marks.labels)), Tally.empty(settings.size, 1)
         sweep(*own, (self._turn, *turns), case, joined, values, kept, tallies, room, rng)
         self._turn += -(-turns[0] // turns[1])
         return kept

@@ -28,13 +28,15 @@ SHORT_STEP, LONG_STEP = 0.2, 1.2
 LEAST_PIVOT = 1e-15
 # The room's matrices that outlast a step: those that the classes share, and the factors of W and B.
 SHARED, FACTORS = 0, 3
+# The shared matrices have a lane each: the typical W and B, and the precision of class means.
+OF_MEANS = 2
 
 
 @step
 def _log_evidence(
     kind: int, df: float, bulk: Lanes, shared: View, log_typical: float, tally: Tally, factor: View
 ) -> Lanes:
-    """Give each class's likelihood but for `_log_gammas`, and factor its covariance's posterior scale."""
+    """Give each class's likelihood but for `log_gammas`, and factor its covariance's posterior scale."""
     size, weight, scatter = len(factor), df * exp(bulk), view(tally.scatters)[kind]
     for i in range(size):
         for j in range(i + 1):
@@ -45,11 +47,12 @@ def _log_evidence(
 
 
 @step
-def _log_gammas(df: float, counts: Lanes, size: int) -> Lanes:
+def log_gammas(df: Lanes, size: int) -> Lanes:
+    """Give the log of a Wishart's multivariate gamma function, but for a constant."""
     value = filled(0.0)
-    for i in range(size):
-        value += log_gamma(0.5 * (counts + (df - i))) - math.lgamma(0.5 * (df - i))
-    return value
+    for i in range(0, size - 1, 2):  # Two neighbours make one, by the duplication formula.
+        value += log_gamma(df - (i + 1)) - math.log(2) * df
+    return value + log_gamma(0.5 * (df - (size - 1))) if size % 2 else value
 
 
 @step
@@ -81,7 +84,8 @@ def draw_covariance(
     elif LEAST_LIKENESS < proposed < MOST_LIKENESS[kind]:
         new_df = proposed + size - 1
         gains = _log_evidence(kind, new_df, bulk, shared, log_typical, tally, other) - present
-        gains += _log_gammas(new_df, counts, size) - _log_gammas(df, counts, size)
+        gains += log_gammas(counts + new_df, size) - log_gammas(filled(new_df), size)
+        gains -= log_gammas(counts + df, size) - log_gammas(filled(df), size)
         if total(choose(view(GRIDS)[PLACES] < classes, gains, 0.0)) > math.log(rng.random()):
             state.shared[LIKENESS + kind], df = proposed, new_df
             copy_where(filled(1.0), other, out)

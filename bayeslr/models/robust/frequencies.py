@@ -15,7 +15,7 @@ from bayeslr.models.robust.state import TAIL_WIDTH, UNEVENNESS, WILD_RATE, State
 from bayeslr.models.robust.tally import ROWS
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, log, total
-from bayeslr.numerics.lanes import WIDTH, View, choose, set_lane, view
+from bayeslr.numerics.lanes import WIDTH, Lanes, View, choose, set_lane, view
 from bayeslr.types import Array
 
 CONCENTRATION = 3.0
@@ -39,6 +39,13 @@ def pick(scores: Array, rng: np.random.Generator) -> int:
     while place < len(scores) - 1 and scores[place] <= wanted:
         place += 1
     return place
+
+
+@step
+def pick_lane(log_weights: Lanes, scores: Array, rng: np.random.Generator) -> int:
+    for index in range(WIDTH):
+        scores[index] = lane(log_weights, index)
+    return pick(scores[:WIDTH], rng)
 
 
 @step

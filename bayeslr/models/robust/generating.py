@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslr.models.robust import scales
-from bayeslr.models.robust.covariances import BULK_SD, LEAST_LIKENESS, MOST_LIKENESS
+from bayeslr.models.robust.covariances import BULK_SD, LEAST_LIKENESS, MOST_LIKENESS, OF_MEANS
 from bayeslr.models.robust.faults import FAULT_RATES, SPARINGS
 from bayeslr.models.robust.frequencies import CONCENTRATION
-from bayeslr.models.robust.hierarchy import OF_MEANS
 from bayeslr.models.robust.population import BETWEEN, WITHIN, Population
 from bayeslr.models.robust.settings import WILD_DF, Settings, inverse
 from bayeslr.types import Array

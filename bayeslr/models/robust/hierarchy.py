@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayeslr.models.robust.covariances import FACTORS, LEAST_PIVOT, SHARED, draw_covariance
+from bayeslr.models.robust.covariances import FACTORS, LEAST_PIVOT, OF_MEANS, SHARED, draw_covariance
 from bayeslr.models.robust.population import BETWEEN, BULK, CLASS, DETERMINANT, WITHIN
 from bayeslr.models.robust.room import SPARES, Room
 from bayeslr.models.robust.scales import GRIDS, PLACES
@@ -16,6 +16,7 @@ from bayeslr.numerics.lane_math import exp, lane, larger, total
 from bayeslr.numerics.lanes import WIDTH, Lanes, View, choose, filled, view
 from bayeslr.numerics.matrices import (
     cholesky,
+    copy_where,
     diagonalise,
     dot,
     from_factor,
@@ -29,8 +30,6 @@ from bayeslr.numerics.noise import fill_normal
 from bayeslr.numerics.wishart import draw_factor
 
 LEAST_RATIO = 1e-12
-# Three matrices are drawn together, a lane each: the typical W and B, and the precision of class means.
-OF_MEANS = 2
 
 
 @step
@@ -102,13 +101,13 @@ def _draw_centre(
 
 
 @step
-def _find_axes(state: State, within: View, between: View, precisions: View, room: Room) -> None:
-    """Find axes along which W and B are both diagonal, from their factors, and invert both."""
+def _find_axes(state: State, within: View, between: View, precision: View, room: Room) -> None:
+    """Find axes along which W and B are both diagonal, from their factors, and invert W."""
     classes, from_axes, size = view(state.classes), view(state.from_axes), len(within)
     covariance, ratios, axes = view(room.matrices)[1], view(room.matrices)[2], view(room.matrices)[SPARES - 1]
     view(state.logs)[DETERMINANT] = -0.5 * log_determinant(within)
     from_factor(within, covariance)
-    inverse_from_factor(within, precisions[WITHIN])
+    inverse_from_factor(within, precision)
     for i in range(size):
         for j in range(i + 1):
             value = filled(0.0)
@@ -116,7 +115,6 @@ def _find_axes(state: State, within: View, between: View, precisions: View, room
                 value += within[i, k] * between[k, j]
             axes[i, j] = value
     from_factor(axes, ratios)
-    inverse_from_factor(between, precisions[BETWEEN])
     for i in range(size):
         for j in range(size):
             axes[i, j] = within[i, j] if j <= i else filled(0.0)
@@ -147,16 +145,32 @@ def _draw_class_means(
 
 
 @step
-def draw_classes(
+def draw_between(
     state: State, precisions: View, prior: Hyperprior, tally: Tally, room: Room, rng: np.random.Generator
-) -> None:
-    """Draw every class's mean, W and B, and keep `precisions` as the inverses of those two."""
-    occupied, factors = view(tally.counts)[CLASS] > 0.5, view(room.matrices)
+) -> float:
+    """Draw what the classes have in common, and each one's B. Gives the typical W's log determinant."""
+    occupied, matrices = view(tally.counts)[CLASS] > 0.5, view(room.matrices)
     log_typical = _draw_shared(state, precisions, prior, occupied, room, rng)
     _draw_centre(state, prior, occupied, room, rng)
-    for kind in range(2):
-        draw_covariance(
-            kind, state, prior.classes, lane(log_typical, kind), tally, factors[FACTORS + kind], room, rng
-        )
-    _find_axes(state, factors[FACTORS + WITHIN], factors[FACTORS + BETWEEN], precisions, room)
+    between = matrices[FACTORS + BETWEEN]
+    draw_covariance(BETWEEN, state, prior.classes, lane(log_typical, BETWEEN), tally, between, room, rng)
+    copy_where(filled(1.0), between, matrices[1])
+    inverse_from_factor(matrices[1], precisions[BETWEEN])
+    return lane(log_typical, WITHIN)
+
+
+@step
+def draw_within(
+    state: State,
+    precisions: View,
+    count: int,
+    log_typical: float,
+    tally: Tally,
+    room: Room,
+    rng: np.random.Generator,
+) -> None:
+    """Draw each class's W and mean, after `draw_between`. `precisions` stays the inverses of W and B."""
+    within, between = view(room.matrices)[FACTORS + WITHIN], view(room.matrices)[FACTORS + BETWEEN]
+    draw_covariance(WITHIN, state, count, log_typical, tally, within, room, rng)
+    _find_axes(state, within, between, precisions[WITHIN], room)
     _draw_class_means(state, precisions[BETWEEN], tally, room, rng)

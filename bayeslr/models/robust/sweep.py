@@ -7,17 +7,18 @@ import numpy as np
 from bayeslr.models.robust.blocks import Blocks, Marks
 from bayeslr.models.robust.case import Case, draw_case
 from bayeslr.models.robust.frequencies import draw_faults, draw_frequencies
-from bayeslr.models.robust.hierarchy import draw_classes
+from bayeslr.models.robust.hierarchy import draw_between, draw_within
 from bayeslr.models.robust.kinds import FIRST_SLIPS, STAGGER, redraw_kinds
 from bayeslr.models.robust.labels import relabel
-from bayeslr.models.robust.population import CLASS, LABELS, WITHIN
+from bayeslr.models.robust.population import BETWEEN, LABELS, WITHIN
+from bayeslr.models.robust.regrouping import regroup
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.scales import WIDTHS
 from bayeslr.models.robust.settings import Hyperprior
 from bayeslr.models.robust.state import State
-from bayeslr.models.robust.tally import SOURCE_MEAN, Tally, add_sources, recentre, start_tally
+from bayeslr.models.robust.tally import Tally, add_sources, recentre, start_tally
 from bayeslr.numerics.compiling import kernel, step
-from bayeslr.numerics.lane_math import lane, total
+from bayeslr.numerics.lane_math import total
 from bayeslr.numerics.lanes import View, view
 from bayeslr.types import Array
 
@@ -42,13 +43,12 @@ def _keep(state: State, kept: State, place: int) -> None:
 
 
 @step
-def _note_source(state: State, marks: Marks, offsets: View) -> None:
-    """Note the labels of the source in the first lane, and its mean, given that less its class's."""
+def _note_source(state: State, marks: Marks, tally: Tally) -> None:
+    """Note the labels of the source in the first lane, and its mean."""
     for kind in range(LABELS):
         state.source[kind] = marks.labels[0, kind, 0]
-    for i in range(len(offsets)):
-        class_mean = state.from_axes[len(offsets), i, marks.labels[0, CLASS, 0]]
-        state.source[LABELS + i] = class_mean + lane(offsets[i], 0)
+    for i in range(len(tally.sums)):
+        state.source[LABELS + i] = tally.source_means[0, i, 0]
 
 
 @kernel
@@ -74,7 +74,8 @@ def sweep(
     """
     classes, logs, from_axes = view(state.classes), view(state.logs), view(state.from_axes)
     (done, sweeps, period), (held, tally) = turns, tallies
-    within, means, with_case = view(precisions)[WITHIN], from_axes[len(classes[0])], len(log_densities) > 0
+    within, between = view(precisions)[WITHIN], view(precisions)[BETWEEN]
+    means, with_case = from_axes[len(classes[0])], len(log_densities) > 0
     rows, scores = len(case.items.rows) * with_case, np.empty(len(WIDTHS))
     for row in range(len(background.present)):
         rows += int(total(view(background.present)[row]))
@@ -90,10 +91,25 @@ def sweep(
         if with_case:
             draw_case(classes, logs, case, joined, log_densities[index], scores, rng)
             add_sources(classes, from_axes, case.blocks, case.marks, joined, tally, room, rng)
-            _note_source(state, case.marks, view(room.vectors)[SOURCE_MEAN])
+            _note_source(state, case.marks, tally)
         if (index + 1) % spacing == 0 and index // spacing < len(kept.logs):
             _keep(state, kept, index // spacing)
-        draw_classes(state, view(precisions), prior, tally, room, rng)
+        log_typical = draw_between(state, view(precisions), prior, tally, room, rng)
+        if period == 1:  # Otherwise the held tally would go out of date.
+            regroup(
+                state,
+                between,
+                prior.classes,
+                background,
+                marks,
+                view(held.source_means),
+                turn,
+                tally,
+                room,
+                scores,
+                rng,
+            )
+        draw_within(state, view(precisions), prior.classes, log_typical, tally, room, rng)
         draw_frequencies(state, view(tally.counts), prior.classes, rows, scores, rng)
         if turn >= FIRST_SLIPS + STAGGER:
             draw_faults(logs, ((marks, background), (case.marks, case.blocks)), 1 + with_case, rng)

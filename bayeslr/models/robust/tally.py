@@ -37,10 +37,12 @@ class Tally(NamedTuple):
     sums: Array  # Source means over t.
     scatters: Array  # For W and for B; lower triangles only.
     centres: Array
+    source_means: Array  # Block by block. Here the lanes are sources.
 
     @classmethod
-    def empty(cls, size: int) -> Tally:
-        return cls(lanes.zeros(WEIGHT + 1), lanes.zeros(size), lanes.zeros(2, size, size), lanes.zeros(size))
+    def empty(cls, size: int, blocks: int) -> Tally:
+        shapes = (WEIGHT + 1,), (size,), (2, size, size), (size,), (blocks, size)
+        return cls(*(lanes.zeros(*shape) for shape in shapes))
 
 
 @step
@@ -126,10 +128,7 @@ def add_sources(
     room: Room,
     rng: np.random.Generator,
 ) -> None:
-    """Add sources to the tally, and leave the last block's means in `room.vectors[SOURCE_MEAN]`.
-
-    If `joined`, the lanes are items of one source.
-    """
+    """Add sources to the tally. If `joined`, the lanes are items of one source."""
     labels, kinds = view(room.labels), view(room.kinds)
     places, vectors = view(room.scores), view(room.vectors)
     mean, gap, offset = vectors[ROW_MEAN], vectors[SPARE], vectors[SOURCE_MEAN]
@@ -148,7 +147,8 @@ def add_sources(
         counts[ROWS] += _by_place(rows, places)
         counts[WEIGHT] += _by_place(between, places)
         for i in range(size):
-            gap[i] = mean[i] - take(from_axes[size, i], labels[CLASS]) - offset[i]
+            own = view(tally.source_means)[block, i] = take(from_axes[size, i], labels[CLASS]) + offset[i]
+            gap[i] = mean[i] - own
             sums[i] += _by_place(between * offset[i], places)
             for j in range(i + 1):
                 scatters[WITHIN, i, j] += _by_place(within * scatter[i, j] + weight * gap[i] * gap[j], places)
