@@ -43,6 +43,16 @@ def zadora() -> Split:
     return alternate(read_measurements(datasets.zadora_glass(), source="item", fragment="fragment"))
 
 
+def zadora_fragments() -> Split:
+    """Compare two fragments, against a background whose rows are replicates of a single one."""
+    frame = datasets.zadora_glass()
+    first, second = (
+        alternate(read_measurements(rows, source="item", features=list(frame.columns[2:])), 3)
+        for _, rows in list(frame.groupby("fragment"))[:2]
+    )
+    return first[0], first[1], second[1]
+
+
 def csafe(each: int | None) -> Split:
     frame = datasets.csafe_glass()
     features = list(frame.columns[4:])
@@ -70,6 +80,7 @@ def simulated(sources: int, size: int, replicate_df: float | None = None) -> Spl
 SPLITS: dict[str, Callable[[], Split]] = {
     "NFI glass": nfi_glass,
     "Zadora glass": zadora,
+    "Zadora replicates, one fragment against another": zadora_fragments,
     "CSAFE glass, 3 against 3": lambda: csafe(3),
     "CSAFE glass, half against half": lambda: csafe(None),
     "NFI tablets": tablets,

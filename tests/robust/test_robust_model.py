@@ -84,6 +84,18 @@ def test_far_items_that_differ_are_no_match(model, distance):
     assert different < 0.5
 
 
+@pytest.mark.parametrize("twins", [2, 4])
+def test_items_that_match_background_sources_are_no_rarer_than_those(twins):
+    background, items = simulate(40, 3, 6, 0), simulate(2, 6, 6, 1)
+    background[:twins] += items[0].mean(axis=0) - background[:twins].mean(axis=1, keepdims=True)
+    background[:twins] += np.random.default_rng(3).normal(size=(twins, 1, 6)) / np.sqrt(3)
+    case = sources(background), items[0, :3], items[0, 3:]
+    assert bayeslr.compare(*case, model="robust", rng=1).log10_bf == pytest.approx(
+        np.log10(40 / twins), abs=0.6
+    )
+    assert values(fit(background), items[1:, :3], items[1:, 3:]) > 4
+
+
 def test_blunders_in_the_background_change_little(model):
     spoiled = BACKGROUND.copy()
     spoiled[0, 0, 0] += 1e5

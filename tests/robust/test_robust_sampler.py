@@ -46,7 +46,8 @@ def weighted_prior(name):
 
 
 def quantities(population, likeness, centre):
-    by_class = [population.means[..., 0], population.log_determinants, np.log(population.ratios).sum(axis=2)]
+    sizes = population.log_determinants, np.log(population.ratios).mean(axis=2)
+    by_class = [population.shares, population.means[..., 0], *sizes]
     logs = np.log(
         [
             population.unevenness,

@@ -23,8 +23,8 @@ from bayeslr.numerics.lanes import Lanes, View, choose, filled, view
 from bayeslr.numerics.matrices import cholesky, dot, log_determinant, multiply, solve_lower
 from bayeslr.types import Array
 
-# Each sweep takes only one block in this many.
-STAGGER = 4
+# Each sweep takes only one block in this many, and at most this many blocks.
+STAGGER, MOST_BLOCKS = 4, 3
 # The room's matrices: a spare, and the scatter of each source in a block about that source's mean.
 SPARE, SCATTERS = 1, 2
 # Its vectors: the mean of each source's rows; one source's mean less each class's, and that over B; what
@@ -44,7 +44,8 @@ def _log_evidence(sign: Lanes, source: Source, df: float, precision: View, tally
             added = sign * room.matrices[SCATTERS, i, j, index]
             factor[i, j] = df * lane(shared[i, j], WITHIN) + view(tally.scatters)[WITHIN, i, j] + added
     cholesky(factor, factor, LEAST_PIVOT)
-    all_rows, weights = counts[ROWS] + sign * rows, counts[WEIGHT] + sign * weight
+    all_rows = counts[ROWS] + sign * rows
+    weights = choose(counts[CLASS] + sign, counts[WEIGHT] + sign * weight, 0.0)  # Rounding could go below 0.
     within = log_gammas(df + all_rows, size) - 0.5 * (df + all_rows) * log_determinant(factor)
     for i in range(size):
         vectors[SOLVED, i] = vectors[CLASS_PULL, i] + sign * weight * vectors[PULL, i]
@@ -61,7 +62,7 @@ def _transfer(sign: Lanes, source: Source, tally: Tally, room: Room) -> None:
     (index, rows, weight), counts, vectors = source, view(tally.counts), view(room.vectors)
     counts[CLASS] += sign
     counts[ROWS] += sign * rows
-    counts[WEIGHT] = choose(counts[CLASS], counts[WEIGHT] + sign * weight, 0.0)
+    counts[WEIGHT] += sign * weight
     for i in range(len(tally.sums)):
         view(tally.sums)[i] += sign * weight * vectors[GAP, i]
         vectors[CLASS_PULL, i] += sign * weight * vectors[PULL, i]
@@ -108,7 +109,8 @@ def regroup(
         for j in range(size):
             vectors[CLASS_PULL, i] += lane(shared[i, j], OF_MEANS) * (state.shared[CENTRE + j] - means[j])
     present = _log_evidence(filled(0.0), (0, 0.0, 0.0), df, precision, tally, room)
-    for block in range(turn % STAGGER, len(marks.labels), STAGGER):
+    stride = max(STAGGER, -(-len(marks.labels) // MOST_BLOCKS))
+    for block in range(turn % stride, len(marks.labels), stride):
         rows, weights = _describe_block(blocks, marks, block, source_means[block], room)
         for index in range(int(total(view(blocks.present)[blocks.starts[block]]))):
             source, old = (index, lane(rows, index), lane(weights, index)), marks.labels[block, CLASS, index]
