@@ -1,6 +1,7 @@
 """Checks that the robust model's Bayes factor is the one its definition implies, with an honest error.
 
 Usage: python studies/robust_checks.py [calibration] [independent] [errors] [pooled] [longer] [pairs]
+[exact_ratios]
 """
 
 import sys
@@ -11,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 from robust_accuracy import SPLITS
 from scipy.special import logsumexp
-from scipy.stats import chisquare
+from scipy.stats import chisquare, norm
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
@@ -27,6 +28,7 @@ from bayeslr.models.robust.settings import Settings, robust_default_prior, witho
 from bayeslr.models.robust.state import CENTRE, LIKENESS, State
 from bayeslr.models.robust.summaries import Items
 from bayeslr.types import LN10, Array, Proposition
+from bayeslr.validation.metrics import evaluate
 
 PRIOR = Prior(
     features=("x1", "x2"),
@@ -236,8 +238,24 @@ def pairs(count: int = 4) -> Rows:
         yield name, len(gaps), (gaps <= pair_tolerance(value)).sum(), np.median(gaps), scores.max()
 
 
+def exact_ratios(sources: int = 80, sets: int = 300) -> Rows:
+    """Show how far raw Cllr lies above its minimum for the true LR, with as many sources as the tablets."""
+    rng, variance, costs = np.random.default_rng(1), 25.0, []
+    for _ in range(sets):
+        x, y = rng.normal(0, np.sqrt(variance), (sources, 4)) + rng.standard_normal((2, sources, 4))
+        shrinkage = variance / (variance + 1)
+        given_x = norm.logpdf(y, shrinkage * x[:, None], np.sqrt(1 + shrinkage))
+        log10_lr = (given_x - norm.logpdf(y, 0, np.sqrt(variance + 1))).sum(axis=2) / LN10
+        metrics = evaluate(log10_lr.ravel(), np.eye(sources, dtype=bool).ravel(), replicates=0)
+        costs.append((metrics.cllr, metrics.cllr_min))
+    raw, least = np.transpose(costs)
+    yield "Mean raw Cllr", "Median raw / minimum", "Share above 1.2"
+    yield raw.mean(), np.median(raw / least), (raw > 1.2 * least).mean()
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (calibration, independent, errors, pooled, longer, pairs)}
+    listed = calibration, independent, errors, pooled, longer, pairs, exact_ratios
+    checks = {check.__name__: check for check in listed}
     for name in sys.argv[1:] or checks:
         print()
         for index, row in enumerate(checks[name]()):  # type: ignore[operator]

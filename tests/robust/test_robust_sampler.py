@@ -9,11 +9,13 @@ import pytest
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.robust import generating
+from bayeslr.models.robust.chains import Background, Chain
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.model import RobustModel
 from bayeslr.models.robust.pairs import ratio_of_means
+from bayeslr.models.robust.population import CLASS
 from bayeslr.models.robust.readings import alone, densities, read_items
-from bayeslr.models.robust.settings import Settings
+from bayeslr.models.robust.settings import Settings, robust_default_prior
 from bayeslr.models.robust.state import CENTRE, LIKENESS
 
 PRIOR = Prior(
@@ -96,6 +98,22 @@ def test_moments_and_pair_values_match_importance_sampling():
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
     values = model.pairs(CONTROL, RECOVERED, rng)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
+
+
+def test_chains_forget_how_many_classes_they_began_with():
+    rng = np.random.default_rng(4)
+    rows = 10 * rng.normal(size=(12, 1, 18)) + rng.normal(size=(12, 12, 18))
+    data = Measurements.from_rows(rows.reshape(-1, 18), np.arange(144) // 12)
+    background = Background(data, Settings(data, robust_default_prior(data)))
+
+    def largest_share(first_classes):
+        chain = Chain(background, rng)
+        chain.state.logs[CLASS, first_classes:] = -600
+        chain.advance(200, rng)
+        return np.exp(chain.advance(100, rng, 20).logs[:, CLASS]).max(axis=1).mean()
+
+    from_one, from_all = (np.mean([largest_share(count) for _ in range(8)]) for count in (1, 12))
+    assert from_one == pytest.approx(from_all, abs=0.2)
 
 
 def test_the_error_of_a_ratio_is_its_spread():

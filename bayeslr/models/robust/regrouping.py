@@ -99,7 +99,10 @@ def regroup(
     scores: Array,
     rng: np.random.Generator,
 ) -> None:
-    """Redraw some sources' classes, given `count` classes, and each one's B as a factor and an inverse."""
+    """Redraw some sources' classes, between `hierarchy.draw_between` and `draw_within`.
+
+    `precision` holds the inverse of each of `count` classes' B.
+    """
     vectors, places, size = view(room.vectors), view(GRIDS)[PLACES], len(precision)
     shared, means = view(room.matrices)[SHARED], view(state.from_axes)[size]
     df = state.shared[LIKENESS + WITHIN] + size - 1
@@ -119,9 +122,8 @@ def regroup(
             multiply(precision, vectors[GAP], size, vectors[PULL])
             own = choose(places - old, 0.0, 1.0)
             changed = _log_evidence(1 - 2 * own, source, df, precision, tally, room)
-            gains = (1 - 2 * own) * (changed - present) - 0.5 * source[2] * dot(
-                vectors[GAP], vectors[PULL], size
-            )
+            distance = source[2] * dot(vectors[GAP], vectors[PULL], size)
+            gains = (1 - 2 * own) * (changed - present) - 0.5 * distance
             shares = view(tally.counts)[CLASS] - own + CONCENTRATION / count
             new = marks.labels[block, CLASS, index] = pick_lane(known + gains + log(shares), scores, rng)
             if new != old:
