@@ -114,4 +114,5 @@ def mean_p_value(offset: Array, belief: Belief, share: float, known: Array | Non
     # Given that variable, the distance is a weighted sum of chi-squares: match three moments (Pearson).
     first, second, third = ((weights**order).sum(axis=1) for order in (1, 2, 3))
     df = second * (second / third) ** 2
-    return float(_WEIGHTS @ special.chdtrc(df, ((distance - first) * second / third + df).clip(0)))
+    tails = special.chdtrc(df, ((distance - first) * second / third + df).clip(0))
+    return min(float(_WEIGHTS @ tails), 1.0)  # On some processors the weights add up to just over 1.
