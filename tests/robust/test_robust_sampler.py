@@ -48,7 +48,7 @@ def weighted_prior(name):
 
 
 def quantities(population, likeness, centre):
-    sizes = population.log_determinants, np.log(population.ratios).mean(axis=2)
+    sizes = population.log_determinants, np.log(population.ratios).sum(axis=2)
     by_class = [population.shares, population.means[..., 0], *sizes]
     logs = np.log(
         [
