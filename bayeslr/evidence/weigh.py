@@ -103,6 +103,7 @@ def weigh(
         line for drawn in (posterior, posterior_m1) for line in drawn.attrs.get("doubts", "").splitlines()
     ]
     warnings = [*headline.warnings, *diagnostics.warnings(effort), *dict.fromkeys(doubts)]
+    warnings += getattr(likelihood, "remarks", ())
     if precision is None and headline.converged and headline.log10_bf_mcse > Effort.precision:
         warnings.append(
             "This model is costly, so by default it stopped at a standard error of "

@@ -29,7 +29,8 @@ class Effort:
 class Likelihood(Protocol):
     """A model together with its prior, its data and the items in question.
 
-    It may also have `effort`, an `Effort` of its own, and `propositions`, two clauses that can follow "if".
+    It may also have `effort`, an `Effort` of its own; `propositions`, two clauses that can follow "if"; and
+    `remarks`, sentences on its Bayes factor that join the warnings.
     """
 
     @property

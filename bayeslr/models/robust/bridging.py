@@ -35,11 +35,14 @@ class Run(NamedTuple):
 
 
 class Bridge(NamedTuple):
-    """The log Bayes factor, and each chain's weights and its share in the estimate's error."""
+    """The log Bayes factor without twins, and each chain's weights.
+
+    One rare grouping may suit the items far better than all others. `unflattened` is the value if it counts.
+    """
 
     estimate: Estimate
+    unflattened: float
     weights: dict[Proposition, Array]
-    influences: Array
 
 
 def _log_likelihood(log_densities: Array, proposition: Proposition) -> Array:
@@ -73,11 +76,7 @@ def standard_error(influences: Array, weights: Array) -> float:
 
 
 def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None) -> Bridge:
-    """Bridge the weighted chains under M2 to those under M1.
-
-    One rare grouping may suit the items far better than all others. So what the flattening of the weights
-    does to the value is counted as error, unless the caller sets the number of `effective` chains.
-    """
+    """Bridge the weighted chains under M2 to those under M1, of which `effective` or more count."""
     apart, together = (np.array([run[name].log_lrs for run in runs]) for name in PROPOSITIONS)
     log_evidences = np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS])
 
@@ -87,8 +86,8 @@ def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None)
     weights = _weights(log_evidences, effective or EFFECTIVE_CHAINS * math.sqrt(len(runs)))
     value, up, down = solve(weights)
     influences = (up.mean(axis=1) - down.mean(axis=1)) / max(up.mean(), 1e-300) - weights[0] + weights[1]
-    flattening = 0.0 if effective else value - solve(_weights(log_evidences, 0))[0]
-    error = math.hypot(standard_error(influences, weights.max(axis=0)), flattening)
     few = 2 * up.sum() < LEAST_SHARED_DRAWS
     doubts = ("the posteriors under the two propositions barely overlap",) * bool(few)
-    return Bridge(Estimate(value, error, doubts), dict(zip(PROPOSITIONS, weights, strict=True)), influences)
+    estimate = Estimate(value, standard_error(influences, weights.max(axis=0)), doubts)
+    unflattened = solve(_weights(log_evidences, 0))[0]
+    return Bridge(estimate, unflattened, dict(zip(PROPOSITIONS, weights, strict=True)))

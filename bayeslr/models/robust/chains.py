@@ -10,7 +10,7 @@ import numpy as np
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.robust.blocks import Blocks, Marks
 from bayeslr.models.robust.case import CASE_SOURCES, Case
-from bayeslr.models.robust.readings import Readings, as_items, outlying_first
+from bayeslr.models.robust.readings import outlying_first, plain_items
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.state import State, initial_state
@@ -29,14 +29,12 @@ class Background:
     def __init__(self, data: Measurements, settings: Settings) -> None:
         self.settings, self.source_means = settings, settings.working(data.means)
         # Sources of like length share a block, so that little of it is padding.
-        rows = outlying_first(data, settings)[0]
+        rows = outlying_first(data, settings)
         order = np.argsort(data.counts.repeat(data.counts), kind="stable")
         self.blocks = Blocks.of(rows[order], starts_of(np.sort(data.counts)), settings)
         self.longest = int(data.counts.max())
         # The kernel takes a case even when it ignores it.
-        self.no_case = Case.of(
-            as_items([rows[:1]], [Readings.plain(np.zeros((1, 1), bool))], settings), settings
-        )
+        self.no_case = Case.of(plain_items([rows[:1]], settings), settings)
 
     @property
     def source_cost(self) -> float:

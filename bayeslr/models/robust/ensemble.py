@@ -14,6 +14,7 @@ from bayeslr.models.robust.chains import Background, Chain
 from bayeslr.models.robust.population import Packed
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.state import State
+from bayeslr.models.robust.twins import Twins
 from bayeslr.numerics import lanes
 from bayeslr.numerics.cores import available_cores
 
@@ -41,7 +42,7 @@ class Ensemble:
     """Warmed-up chains, by number. Each depends on its number and the seed alone."""
 
     def __init__(self, data: Measurements, settings: Settings, rng: np.random.Generator) -> None:
-        self.settings, self.background = settings, Background(data, settings)
+        self._data, self.settings, self.background = data, settings, Background(data, settings)
         self.warm_up = int(np.clip(WARM_UP_COST / self.background.sweep_cost, LEAST_WARM_UP, MOST_WARM_UP))
         self.seed = int(rng.integers(2**63))
         affordable = SHARED_COST / (self.warm_up * self.background.sweep_cost)
@@ -66,6 +67,10 @@ class Ensemble:
         return State.stacked(
             on_all_cores(lambda number, _: self.chain(number).state, range(LEAST_CHAINS), rng)
         ).packed
+
+    @cached_property
+    def twins(self) -> Twins:
+        return Twins(self._data, self.settings, self.sample)
 
     def draws(self, count: int) -> Packed:
         """Give draws given the background, taking the shared chains in turn."""

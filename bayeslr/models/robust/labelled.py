@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslr.models.robust.population import LABELS, Population
+from bayeslr.models.robust.population import LABELS, Mask, Population
 from bayeslr.models.robust.scales import OFFSETS, SPREADS
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.state import State
@@ -92,6 +92,17 @@ def as_dataset(chains: Sequence[dict[str, Array]], features: tuple[str, ...]) ->
         coordinates | {"axis": np.arange(len(features))} | dict.fromkeys(_MATRIX, np.array(features)),
         {"diagnosed": " ".join(name for name in DIAGNOSED if name in arrays)},
     )
+
+
+def mixed(chosen: Mask, first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
+    """Take the `chosen` draws from the first posterior, and the rest from the second."""
+    import xarray as xr
+
+    return first.where(xr.DataArray(chosen, dims=("chain", "draw")), second)
+
+
+def with_twin_chance(posterior: xr.Dataset, chances: Array) -> xr.Dataset:
+    return posterior.assign(twin_chance=(("chain", "draw"), chances))
 
 
 def by_chain(parameters: xr.Dataset) -> Iterator[dict[str, Array]]:

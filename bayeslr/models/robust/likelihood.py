@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.readings import densities, read_items
 from bayeslr.models.robust.specific import log_given_source
+from bayeslr.models.robust.state import State
+from bayeslr.models.robust.twins import Chances, limited, limited_with_error, mean_with_error
 from bayeslr.numerics.cores import available_cores
 from bayeslr.numerics.estimate import Estimate
 from bayeslr.types import LN10, Array, Problem, Proposition
@@ -31,6 +33,28 @@ BUDGET, MOST_BUDGETS = 2.5e6, 200
 # Chains get longer, and sums deeper, until the precision is this many times finer than the default.
 FINEST = 10
 LEAST_EFFECTIVE_DRAWS = 10
+# Where twins are this much of M2's posterior, they decide the Bayes factor.
+DECIDING_SHARE = 0.9
+
+
+class Factor(NamedTuple):
+    """The log Bayes factor, what it is made of, and the share of twins in the posterior under M2."""
+
+    estimate: Estimate
+    bridge: Bridge
+    chances: Chances
+    twin_share: float
+
+    @classmethod
+    def of(cls, bridge: Bridge, chances: Chances) -> Factor:
+        """Count as error what the flattening of the chains' weights does to the value."""
+        apart, (chance, chance_error) = bridge.estimate, mean_with_error(chances.means.mean(axis=1))
+        value, error = limited_with_error(np.array(apart.value), np.array(apart.error), chance, chance_error)
+        flattening, share = value - limited(np.array(bridge.unflattened), chance), chance * math.exp(value)
+        doubts = apart.doubts * bool(share < DECIDING_SHARE)
+        return cls(
+            Estimate(float(value), math.hypot(error, flattening), doubts), bridge, chances, float(share)
+        )
 
 
 class RobustLikelihood:
@@ -45,54 +69,74 @@ class RobustLikelihood:
         self.problem, self._ensemble, self._settings = problem, ensemble, ensemble.settings
         items = read_items([control, recovered], self._settings, ensemble.sample, READING_DEPTH)
         self._case = Case.of(items, self._settings)
+        self._neighbours = ensemble.twins.neighbours([control, recovered])
         self._runs: list[dict[Proposition, Run]] = []
+        self._chances: list[Chances] = []
         background = ensemble.background
         self._visit_cost = (
             background.source_cost / background.period + background.class_cost + self._case.cost
         )
         self._sweeps = int(np.clip(RUN_COST / self._visit_cost, LEAST_SWEEPS, MOST_SWEEPS))
-        self._bridge: Bridge | None = None
-        self._drawn_for_sd: xr.Dataset | None = None
+        self._factor: Factor | None = None
+        self._drawn_together: dict[int, xr.Dataset] = {}
 
-    def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Bridge:
-        def run(number: int, stream: np.random.Generator) -> dict[Proposition, Run]:
-            runs = run_both(self._ensemble.chain(number), self._case, sweeps, stream)
-            kept = number < KEPT_CHAINS
-            return runs if kept else {name: run._replace(chain=None) for name, run in runs.items()}
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        if self._factor is None or self._factor.twin_share < DECIDING_SHARE:
+            return ()
+        odds = float(f"{1 / self._factor.chances.means.mean():.2g}")
+        return (
+            "The Bayes factor is at its ceiling. By this background, about 1 other source in "
+            f"{odds:,.0f} may be a twin of these items, which no measurement could tell from them.",
+        )
 
-        self._runs += on_all_cores(run, range(len(self._runs), count), rng)
-        return join(self._runs)
+    def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Factor:
+        twins = self._ensemble.twins
 
-    def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Bridge:
+        def run(number: int, stream: np.random.Generator) -> tuple[dict[Proposition, Run], Chances]:
+            chain = self._ensemble.chain(number)
+            draw = State.stacked([chain.state]).packed
+            chances = twins.chances(self._neighbours, draw, twins.log_rates(draw))
+            runs = run_both(chain, self._case, sweeps, stream)
+            if number >= KEPT_CHAINS:
+                runs = {name: run._replace(chain=None) for name, run in runs.items()}
+            return runs, chances
+
+        for runs, chances in on_all_cores(run, range(len(self._runs), count), rng):
+            self._runs.append(runs)
+            self._chances.append(chances)
+        return Factor.of(join(self._runs), Chances(*map(np.concatenate, zip(*self._chances, strict=True))))
+
+    def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Factor:
         """Add chains until the error is small enough, or the budget is spent."""
         finer = min(max(self.effort.precision * LN10 / precision, 1), FINEST)
         # More chains do not shrink the bias from few draws a chain, or from skipped terms.
         sweeps = round(self._sweeps * math.sqrt(finer))
-        if self._bridge is None or sweeps > len(self._runs[0]["M2"].log_lrs):
-            self._runs, self._case = [], self._case._replace(depth=DEPTH + 3 * math.log(finer))
-            self._bridge = self._add_chains(LEAST_CHAINS, sweeps, rng)
+        if self._factor is None or sweeps > len(self._runs[0]["M2"].log_lrs):
+            self._runs, self._chances, self._drawn_together = [], [], {}
+            self._case = self._case._replace(depth=DEPTH + 3 * math.log(finer))
+            self._factor = self._add_chains(LEAST_CHAINS, sweeps, rng)
         sweeps = len(self._runs[0]["M2"].log_lrs)
         cost = self._ensemble.warm_up * self._ensemble.background.sweep_cost + 3.5 * sweeps * self._visit_cost
         most = int(min(finer**4, MOST_BUDGETS) * max(BUDGET / cost, LEAST_CHAINS))
         while len(self._runs) < most:
-            estimate = self._bridge.estimate
+            estimate = self._factor.estimate
             if estimate.error <= precision and not estimate.doubts:
                 break
             # Overshoot, so that stopping seldom depends on an error that came out small by luck.
             wanted = math.ceil(len(self._runs) * 1.3 * max(estimate.error / precision, 1.2) ** 2)
-            self._bridge = self._add_chains(min(wanted, most), sweeps, rng)
-        return self._bridge
+            self._factor = self._add_chains(min(wanted, most), sweeps, rng)
+        return self._factor
 
-    def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        """Draw from chains that are chosen by their weights, so that the draws count equally."""
-        if proposition == "M1" and self._drawn_for_sd is not None and draws <= self.effort.draws:
-            return self._drawn_for_sd
-        bridge = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
-        cumulative = bridge.weights[proposition][:KEPT_CHAINS].cumsum()
+    def _known_factor(self, rng: np.random.Generator) -> Factor:
+        return self._factor or self._bayes_factor(self.effort.precision * LN10, rng)
+
+    def _draw(self, proposition: Proposition, sweeps: int, rng: np.random.Generator) -> xr.Dataset:
+        """Draw without twins. Chains are chosen by their weights, so that the draws count equally."""
+        cumulative = self._known_factor(rng).bridge.weights[proposition][:KEPT_CHAINS].cumsum()
         chosen = cumulative.searchsorted(
             (np.arange(LEAST_CHAINS) + rng.random()) / LEAST_CHAINS * cumulative[-1]
         )
-        sweeps = max(-(-draws // LEAST_CHAINS), 4)
 
         def draw(number: int, stream: np.random.Generator) -> dict[str, Array]:
             chain = self._runs[number][proposition].chain
@@ -101,6 +145,25 @@ class RobustLikelihood:
             return labelled.variables(states, self._settings, self.problem)
 
         return labelled.as_dataset(on_all_cores(draw, chosen, rng), self._settings.features)
+
+    def _together(self, sweeps: int, rng: np.random.Generator) -> xr.Dataset:
+        """Give draws for one source, which serve for twins too."""
+        if sweeps not in self._drawn_together:
+            self._drawn_together = {sweeps: self._draw("M1", sweeps, rng)}
+        return self._drawn_together[sweeps]
+
+    def posterior(self, proposition: Proposition, draws: int, rng: np.random.Generator) -> xr.Dataset:
+        factor, sweeps = self._known_factor(rng), max(-(-draws // LEAST_CHAINS), 4)
+        shape, drawn = (LEAST_CHAINS, sweeps), factor.chances.drawn
+        if proposition == "M1":
+            return labelled.with_twin_chance(self._together(sweeps, rng), drawn(shape, rng))
+        twins = rng.random(shape) < factor.twin_share
+        posterior = self._together(sweeps, rng) if twins.all() else self._draw("M2", sweeps, rng)
+        if twins.any():
+            posterior = labelled.mixed(twins, self._together(sweeps, rng), posterior)
+        return labelled.with_twin_chance(
+            posterior, np.where(twins, drawn(shape, rng, twins=True), drawn(shape, rng, twins=False))
+        )
 
     def _chain_log_lr(self, named: dict[str, Array]) -> Array:
         draws, items = labelled.as_population(named, self._settings).packed(), self._case.items
@@ -111,24 +174,28 @@ class RobustLikelihood:
 
     def log_lr(self, parameters: xr.Dataset) -> Array:
         with ThreadPoolExecutor(available_cores()) as pool:
-            return np.array(list(pool.map(self._chain_log_lr, labelled.by_chain(parameters))))
+            apart = np.array(list(pool.map(self._chain_log_lr, labelled.by_chain(parameters))))
+        return limited(apart, parameters["twin_chance"].transpose("chain", "draw").values)
 
     def _second_moment(self, rng: np.random.Generator) -> Estimate:
         """Use E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild."""
-        factor, weights, influences = self._bridge or self._bayes_factor(self.effort.precision * LN10, rng)
+        factor, bridge, *_ = self._known_factor(rng)
         if self.problem == "common":
-            log_lrs, chain_weights = np.array([runs["M1"].log_lrs for runs in self._runs]), weights["M1"]
-            shared, apart = influences, 0.0
+            log_lrs = np.array(
+                [
+                    limited(runs["M1"].log_lrs, chances.drawn(runs["M1"].log_lrs.shape, rng))
+                    for runs, chances in zip(self._runs, self._chances, strict=True)
+                ]
+            )
+            chain_weights = bridge.weights["M1"]
         else:  # Eq 6 needs draws of its own.
-            self._drawn_for_sd = self.posterior("M1", self.effort.draws, rng)
-            log_lrs = self.log_lr(self._drawn_for_sd)
-            chain_weights, shared, apart = np.ones(len(log_lrs)), np.zeros(len(log_lrs)), factor.error
+            log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))
+            chain_weights = np.ones(len(log_lrs))
         terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())
-        own = terms.mean(axis=1) / terms.mean() - chain_weights
-        error = math.hypot(apart, standard_error(shared + own, chain_weights))
+        own = standard_error(terms.mean(axis=1) / terms.mean() - chain_weights, chain_weights)
         few = terms.sum() ** 2 / (terms**2).sum() < LEAST_EFFECTIVE_DRAWS
         doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) * bool(few)
-        return Estimate(factor.value + log_lrs.max() + math.log(terms.mean()), error, factor.doubts + doubts)
+        return factor + Estimate(log_lrs.max() + math.log(terms.mean()), own, doubts)
 
     def log_moment(self, power: int, precision: float, rng: np.random.Generator) -> Estimate:
         if power not in (1, 2):

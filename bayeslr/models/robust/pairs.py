@@ -11,12 +11,13 @@ from bayeslr.models.robust.bridging import join, run_both
 from bayeslr.models.robust.case import Case
 from bayeslr.models.robust.ensemble import LEAST_CHAINS, Ensemble
 from bayeslr.models.robust.population import Mask, Packed
-from bayeslr.models.robust.readings import Readings, alone, densities, read_items
+from bayeslr.models.robust.readings import Readings, alone, densities, pair_densities, read_items
 from bayeslr.models.robust.summaries import Items
+from bayeslr.models.robust.twins import limited_with_error, mean_with_error
 from bayeslr.types import LN10, Array, Indices
 
 TERM_DEPTH, READING_DEPTH, READING_DRAWS = 3.5, 8.0, 16
-BLOCK_PAIRS = 2**15
+BLOCK_PAIRS, BLOCK_ITEMS = 2**15, 64
 # A pair goes on to each number of draws if its log10 value may be above this. Strong exclusions are most of
 # the pairs, and their exact size matters least.
 STAGES = ((8, -np.inf), (32, -6.0), (128, -2.0), (512, -0.7))
@@ -46,14 +47,6 @@ def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     return (peaks[0] - peaks[1] + np.log(sums[0] / sums[1]))[0], np.sqrt(np.maximum(jackknife, least))
 
 
-def _log_terms(draws: Packed, items: Items, pairs: Indices) -> Array:
-    """Give the pairs' log densities under M1 and M2 at some draws."""
-    used = np.unique(pairs)
-    values = densities(draws, items, np.vstack([alone(used), pairs]), TERM_DEPTH)
-    places = used.searchsorted(pairs)
-    return np.stack([values[:, len(used) :], values[:, places[:, 0]] + values[:, places[:, 1]]])
-
-
 def _may_be_above(values: Array, errors: Array, least: float) -> Mask:
     return values + 2 * errors > least
 
@@ -71,7 +64,7 @@ def _average(draws: Packed, items: Items, pairs: Indices, swaying: Mask) -> tupl
         if not kept.any():
             break
         active = active[kept]
-        terms = _log_terms(draws.take(slice(done, count)), items, pairs[active])
+        terms = pair_densities(draws.take(slice(done, count)), items, pairs[active], TERM_DEPTH)
         log_sums, done = np.concatenate([log_sums[..., kept], terms], axis=1), count
         if count > LEAST_CHAINS:
             log_sums = logsumexp(log_sums.reshape(2, -1, LEAST_CHAINS, len(active)), axis=1)
@@ -85,6 +78,8 @@ class RobustScorer:
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble, self._draws = ensemble, ensemble.draws(STAGES[-1][0])
         self._known: dict[bytes, Readings] = {}
+        self._twin_draws = self._draws.take(slice(LEAST_CHAINS))
+        self._log_twin_rates = ensemble.twins.log_rates(self._twin_draws)
 
     def _read(self, controls: Measurements, recovered: Measurements) -> Items:
         draws = self._draws.take(slice(READING_DRAWS))
@@ -98,6 +93,14 @@ class RobustScorer:
             for start in (0, later)
         )
         return np.median(np.abs(first - second), axis=0) / 0.954
+
+    def _twin_chances(self, data: Measurements) -> Array:
+        """Give each source's chance of a twin, and then the errors of those."""
+        twins, count, means = self._ensemble.twins, len(data.labels), []
+        for start in range(0, count, BLOCK_ITEMS):
+            neighbours = twins.neighbours([data.take_sources(range(start, min(start + BLOCK_ITEMS, count)))])
+            means.append(twins.chances(neighbours, self._twin_draws, self._log_twin_rates).means)
+        return np.array(mean_with_error(np.hstack(means)))
 
     def _bridged(self, items: Items, rng: np.random.Generator) -> tuple[float, float]:
         case = Case.of(items, self._ensemble.settings, TERM_DEPTH)
@@ -124,4 +127,9 @@ class RobustScorer:
                 controls.take_sources([place // shape[1]]), recovered.take_sources([place % shape[1]])
             )
             values[place], errors[place] = self._bridged(pair, rng)
-        return PairValues(values.reshape(shape), errors.reshape(shape))
+        # Items that match have the same neighbours, so their chances' errors add up.
+        chances = (self._twin_chances(controls)[..., None] + self._twin_chances(recovered)[:, None]) / 2
+        values, errors = limited_with_error(
+            values.reshape(shape) * LN10, errors.reshape(shape) * LN10, *chances
+        )
+        return PairValues(values / LN10, errors / LN10)

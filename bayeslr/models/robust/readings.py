@@ -44,13 +44,17 @@ class Readings(NamedTuple):
         )
 
 
-def outlying_first(data: Measurements, settings: Settings) -> tuple[Array, Indices]:
+def outlying_first(data: Measurements, settings: Settings) -> Array:
     """Give the rows in working axes, source by source, with those farthest from their source's mean first."""
     distances = ((data.residuals @ settings.matrix.T) ** 2).sum(axis=1)
     rows = settings.working(data.values)
     # Rounding and the second key make the order of equally distant rows independent of the file's.
     order = np.lexsort((rows[:, -1], -np.log1p(distances).round(6), data.codes))
-    return rows[order], starts_of(data.counts)
+    return rows[order]
+
+
+def item_rows(data: Measurements, settings: Settings) -> list[Array]:
+    return np.split(outlying_first(data, settings), data.counts.cumsum()[:-1])
 
 
 @cache
@@ -124,6 +128,12 @@ def as_items(rows: Sequence[Array], readings: Sequence[Readings], settings: Sett
     )
 
 
+def plain_items(rows: Sequence[Array], settings: Settings) -> Items:
+    """Prepare items whose rows are all clean, or else all wild."""
+    readings = [Readings.plain(np.repeat([[True], [False]], len(item), axis=1)) for item in rows]
+    return as_items(rows, readings, settings)
+
+
 def _plausible(
     rows: Sequence[Array],
     readings: Sequence[Readings],
@@ -156,10 +166,8 @@ def read_items(
 
     Calls with the same draws and depth may share `known`, so that no item is judged twice.
     """
-    rows, known = [], {} if known is None else known
-    for part in data:
-        ordered, starts = outlying_first(part, settings)
-        rows += np.split(ordered, starts[1:-1])
+    rows = [item for part in data for item in item_rows(part, settings)]
+    known = {} if known is None else known
     new = [item for item in rows if item.tobytes() not in known]
     for start in range(0, len(new), BATCH):
         batch = new[start : start + BATCH]
@@ -178,3 +186,11 @@ def alone(items: Indices) -> Indices:
 def densities(draws: Packed, items: Items, sources: Indices, depth: float) -> Array:
     """Call `density.log_densities`, and give an array of shape (draws, sources)."""
     return log_densities(*draws, items, Workspace.of(items), np.ascontiguousarray(sources), depth)
+
+
+def pair_densities(draws: Packed, items: Items, pairs: Indices, depth: float) -> Array:
+    """Give the pairs' log densities as one source and as two, with the shape (2, draws, pairs)."""
+    used = np.unique(pairs)
+    values = densities(draws, items, np.vstack([alone(used), pairs]), depth)
+    places = used.searchsorted(pairs)
+    return np.stack([values[:, len(used) :], values[:, places[:, 0]] + values[:, places[:, 1]]])
