@@ -24,14 +24,16 @@ PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
 # Weights are noisy, so they are flattened until this many times the root of the number of chains count.
 EFFECTIVE_CHAINS = 0.45
 POWERS = np.linspace(1, 0, 41)
+FAVOUR_SPACING = 2
 
 
 class Run(NamedTuple):
-    """One chain under one proposition, its draws of Eq 5, and how well it predicted the items."""
+    """One chain under one proposition, its draws of Eq 5 without twins, and how it predicted the items."""
 
     chain: Chain | None
     log_lrs: Array
     log_evidence: float
+    favours: Array  # Under M1 alone, at one draw in `FAVOUR_SPACING`.
 
 
 class Bridge(NamedTuple):
@@ -53,12 +55,15 @@ def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) ->
     """Run a chain on under each proposition: for half of `sweeps` to settle, and then for `sweeps`."""
     draws = chain.advance(sweeps // 2, rng, sweeps // 2, chain.background.period).packed
     before = densities(draws, case.items, CASE_SOURCES, case.depth)
-    runs = {}
+    runs, length = {}, sweeps // 2 + sweeps
     for proposition in PROPOSITIONS:
         branch = chain.branch()
-        after = branch.visit(case, proposition, sweeps // 2 + sweeps, rng).log_densities[-sweeps:]
+        visits = branch.visit(case, proposition, length, rng, length)
+        after = visits.log_densities[-sweeps:]
         log_evidence = bennett(_log_likelihood(before, proposition), -_log_likelihood(after, proposition))[0]
-        runs[proposition] = Run(branch, common_log_lr(after), log_evidence)
+        some = slice(-sweeps, None, FAVOUR_SPACING) if proposition == "M1" else slice(0)
+        favours = case.favours(visits.states.packed.take(some), visits.log_densities[some])
+        runs[proposition] = Run(branch, common_log_lr(after), log_evidence, favours)
     return runs
 
 

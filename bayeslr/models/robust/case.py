@@ -11,7 +11,8 @@ from bayeslr.models.robust.blocks import CLEAN_ROW, SLIPPED, WILD_ROW, Blocks, M
 from bayeslr.models.robust.density import Workspace, sum_readings, sum_sources
 from bayeslr.models.robust.frequencies import pick_lane
 from bayeslr.models.robust.means import log_between, slip_terms
-from bayeslr.models.robust.population import CLASS, LABELS
+from bayeslr.models.robust.population import CLASS, LABELS, Packed
+from bayeslr.models.robust.readings import densities
 from bayeslr.models.robust.scales import GRIDS, OFFSET, OFFSETS, REACH, REACHES, SPREAD, SPREADS
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.summaries import (
@@ -33,6 +34,7 @@ CASE_SOURCES = np.array([[0, -1], [1, -1], [0, 1]])
 TOGETHER = 2
 # Terms this far below the largest, in natural logs, are left out of a density at the default precision.
 DEPTH = 7.0
+LEAST_LOG_LR_OF_TWINS = -10.0
 
 
 class Case(NamedTuple):
@@ -59,6 +61,13 @@ class Case(NamedTuple):
             items.log_outliers[items.reading_starts[:-1]].any()
         )
         return float((70 + 5 * likely.prod() + tried) * (0.6 + len(items.directions) ** 2 / 250))
+
+    def favours(self, draws: Packed, log_densities: Array) -> Array:
+        """Give the items' density as twins over that as one source, or 1 where twins cannot matter."""
+        if common_log_lr(log_densities).max(initial=-np.inf) < LEAST_LOG_LR_OF_TWINS:
+            return np.ones(len(log_densities))
+        as_twins = densities(draws.of_twins(), self.items, CASE_SOURCES, self.depth)
+        return np.exp((as_twins - log_densities)[:, TOGETHER])
 
     def fresh(self) -> Case:
         """Give the same case with room of its own, for another chain."""

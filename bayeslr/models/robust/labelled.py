@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslr.models.robust.population import LABELS, Mask, Population
+from bayeslr.models.robust.population import LABELS, Population
 from bayeslr.models.robust.scales import OFFSETS, SPREADS
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.state import State
-from bayeslr.types import Array, Problem
+from bayeslr.types import Array, Indices, Problem
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,6 +26,7 @@ DIMENSIONS = {
     "wild_rate": (),
     "fault_rate": (),
     "sparing": (),
+    "twin_favour": (),
     "class_share": ("class",),
     "class_mean": ("class", "feature"),
     "class_axes": ("class", "axis", "feature"),
@@ -94,11 +95,14 @@ def as_dataset(chains: Sequence[dict[str, Array]], features: tuple[str, ...]) ->
     )
 
 
-def mixed(chosen: Mask, first: xr.Dataset, second: xr.Dataset) -> xr.Dataset:
-    """Take the `chosen` draws from the first posterior, and the rest from the second."""
-    import xarray as xr
+def picked(posteriors: Sequence[xr.Dataset], places: Indices) -> xr.Dataset:
+    """Give the draws at some places, of shape (chain, draw), among all the posteriors' draws in turn."""
 
-    return first.where(xr.DataArray(chosen, dims=("chain", "draw")), second)
+    def pick(name: str) -> Array:
+        values = np.concatenate([each[name].values for each in posteriors])
+        return values.reshape(-1, *values.shape[2:])[places]
+
+    return posteriors[0].copy(data={name: pick(str(name)) for name in posteriors[0].data_vars})
 
 
 def with_twin_chance(posterior: xr.Dataset, chances: Array) -> xr.Dataset:

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
-from bayeslr.models.robust.bridging import Bridge, Run, join, run_both, standard_error
+from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both, standard_error
 from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
+from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.readings import densities, read_items
-from bayeslr.models.robust.specific import log_given_source
+from bayeslr.models.robust.specific import favours_given_source, log_given_source
 from bayeslr.models.robust.state import State
-from bayeslr.models.robust.twins import Chances, limited, limited_with_error, mean_with_error
+from bayeslr.models.robust.urn import Chances, limited
 from bayeslr.numerics.cores import available_cores
 from bayeslr.numerics.estimate import Estimate
-from bayeslr.types import LN10, Array, Problem, Proposition
+from bayeslr.types import LN10, Array, Indices, Problem, Proposition
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,28 +34,17 @@ BUDGET, MOST_BUDGETS = 2.5e6, 200
 # Chains get longer, and sums deeper, until the precision is this many times finer than the default.
 FINEST = 10
 LEAST_EFFECTIVE_DRAWS = 10
-# Where twins are this much of M2's posterior, they decide the Bayes factor.
-DECIDING_SHARE = 0.9
+TWIN_VARIABLES = ("twin_chance", "twin_favour")
+AT_CEILING = (
+    "The Bayes factor is at its ceiling, and closer agreement would hardly raise it. A different source "
+    "may be a twin that passes for the same one, and this background cannot show that twins are rarer."
+)
 
 
-class Factor(NamedTuple):
-    """The log Bayes factor, what it is made of, and the share of twins in the posterior under M2."""
-
-    estimate: Estimate
-    bridge: Bridge
-    chances: Chances
-    twin_share: float
-
-    @classmethod
-    def of(cls, bridge: Bridge, chances: Chances) -> Factor:
-        """Count as error what the flattening of the chains' weights does to the value."""
-        apart, (chance, chance_error) = bridge.estimate, mean_with_error(chances.means.mean(axis=1))
-        value, error = limited_with_error(np.array(apart.value), np.array(apart.error), chance, chance_error)
-        flattening, share = value - limited(np.array(bridge.unflattened), chance), chance * math.exp(value)
-        doubts = apart.doubts * bool(share < DECIDING_SHARE)
-        return cls(
-            Estimate(float(value), math.hypot(error, flattening), doubts), bridge, chances, float(share)
-        )
+def _evenly_picked(weights: Array, count: int, rng: np.random.Generator) -> Indices:
+    """Pick places in order, each about as often as its weight asks."""
+    cumulative = weights.cumsum()
+    return cumulative.searchsorted((np.arange(count) + rng.random()) / count * cumulative[-1])
 
 
 class RobustLikelihood:
@@ -82,13 +72,7 @@ class RobustLikelihood:
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        if self._factor is None or self._factor.twin_share < DECIDING_SHARE:
-            return ()
-        odds = float(f"{1 / self._factor.chances.means.mean():.2g}")
-        return (
-            "The Bayes factor is at its ceiling. By this background, about 1 other source in "
-            f"{odds:,.0f} may be a twin of these items, which no measurement could tell from them.",
-        )
+        return (AT_CEILING,) * bool(self._factor and self._factor.at_ceiling)
 
     def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Factor:
         twins = self._ensemble.twins
@@ -105,7 +89,7 @@ class RobustLikelihood:
         for runs, chances in on_all_cores(run, range(len(self._runs), count), rng):
             self._runs.append(runs)
             self._chances.append(chances)
-        return Factor.of(join(self._runs), Chances(*map(np.concatenate, zip(*self._chances, strict=True))))
+        return Factor.of(self._runs, self._chances)
 
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Factor:
         """Add chains until the error is small enough, or the budget is spent."""
@@ -133,21 +117,22 @@ class RobustLikelihood:
 
     def _draw(self, proposition: Proposition, sweeps: int, rng: np.random.Generator) -> xr.Dataset:
         """Draw without twins. Chains are chosen by their weights, so that the draws count equally."""
-        cumulative = self._known_factor(rng).bridge.weights[proposition][:KEPT_CHAINS].cumsum()
-        chosen = cumulative.searchsorted(
-            (np.arange(LEAST_CHAINS) + rng.random()) / LEAST_CHAINS * cumulative[-1]
-        )
+        weights = self._known_factor(rng).weights[proposition][:KEPT_CHAINS]
 
         def draw(number: int, stream: np.random.Generator) -> dict[str, Array]:
             chain = self._runs[number][proposition].chain
             assert chain is not None
-            states = chain.branch().visit(self._case, proposition, sweeps, stream, sweeps).states
-            return labelled.variables(states, self._settings, self.problem)
+            log_densities, states = chain.branch().visit(self._case, proposition, sweeps, stream, sweeps)
+            named = labelled.variables(states, self._settings, self.problem)
+            if self.problem == "specific":
+                return named | {"twin_favour": favours_given_source(named)}
+            return named | {"twin_favour": self._case.favours(states.packed, log_densities)}
 
+        chosen = _evenly_picked(weights, LEAST_CHAINS, rng)
         return labelled.as_dataset(on_all_cores(draw, chosen, rng), self._settings.features)
 
     def _together(self, sweeps: int, rng: np.random.Generator) -> xr.Dataset:
-        """Give draws for one source, which serve for twins too."""
+        """Give draws for one source, which serve for twins too once they are weighted by the favour."""
         if sweeps not in self._drawn_together:
             self._drawn_together = {sweeps: self._draw("M1", sweeps, rng)}
         return self._drawn_together[sweeps]
@@ -158,9 +143,14 @@ class RobustLikelihood:
         if proposition == "M1":
             return labelled.with_twin_chance(self._together(sweeps, rng), drawn(shape, rng))
         twins = rng.random(shape) < factor.twin_share
-        posterior = self._together(sweeps, rng) if twins.all() else self._draw("M2", sweeps, rng)
+        places = np.arange(twins.size).reshape(shape)
+        parts = [] if twins.all() else [self._draw("M2", sweeps, rng)]
         if twins.any():
-            posterior = labelled.mixed(twins, self._together(sweeps, rng), posterior)
+            together = self._together(sweeps, rng)
+            picks = _evenly_picked(together["twin_favour"].values.ravel(), int(twins.sum()), rng)
+            places[twins] = len(parts) * twins.size + picks
+            parts.append(together)
+        posterior = labelled.picked(parts, places)
         return labelled.with_twin_chance(
             posterior, np.where(twins, drawn(shape, rng, twins=True), drawn(shape, rng, twins=False))
         )
@@ -175,19 +165,18 @@ class RobustLikelihood:
     def log_lr(self, parameters: xr.Dataset) -> Array:
         with ThreadPoolExecutor(available_cores()) as pool:
             apart = np.array(list(pool.map(self._chain_log_lr, labelled.by_chain(parameters))))
-        return limited(apart, parameters["twin_chance"].transpose("chain", "draw").values)
+        return limited(
+            apart, *(parameters[name].transpose("chain", "draw").values for name in TWIN_VARIABLES)
+        )
 
     def _second_moment(self, rng: np.random.Generator) -> Estimate:
         """Use E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild."""
-        factor, bridge, *_ = self._known_factor(rng)
+        factor = self._known_factor(rng)
         if self.problem == "common":
-            log_lrs = np.array(
-                [
-                    limited(runs["M1"].log_lrs, chances.drawn(runs["M1"].log_lrs.shape, rng))
-                    for runs, chances in zip(self._runs, self._chances, strict=True)
-                ]
-            )
-            chain_weights = bridge.weights["M1"]
+            apart = np.array([runs["M1"].log_lrs[::FAVOUR_SPACING] for runs in self._runs])
+            chances = np.array([each.drawn(apart.shape[1:], rng) for each in self._chances])
+            log_lrs = limited(apart, chances, np.array([runs["M1"].favours for runs in self._runs]))
+            chain_weights = factor.weights["M1"]
         else:  # Eq 6 needs draws of its own.
             log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))
             chain_weights = np.ones(len(log_lrs))
@@ -195,7 +184,7 @@ class RobustLikelihood:
         own = standard_error(terms.mean(axis=1) / terms.mean() - chain_weights, chain_weights)
         few = terms.sum() ** 2 / (terms**2).sum() < LEAST_EFFECTIVE_DRAWS
         doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) * bool(few)
-        return factor + Estimate(log_lrs.max() + math.log(terms.mean()), own, doubts)
+        return factor.estimate + Estimate(log_lrs.max() + math.log(terms.mean()), own, doubts)
 
     def log_moment(self, power: int, precision: float, rng: np.random.Generator) -> Estimate:
         if power not in (1, 2):

@@ -12,8 +12,9 @@ from bayeslr.models.robust.case import Case
 from bayeslr.models.robust.ensemble import LEAST_CHAINS, Ensemble
 from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.readings import Readings, alone, densities, pair_densities, read_items
+from bayeslr.models.robust.scales import MOST_FAVOUR
 from bayeslr.models.robust.summaries import Items
-from bayeslr.models.robust.twins import limited_with_error, mean_with_error
+from bayeslr.models.robust.urn import limited_with_error, relative_error_of_mean
 from bayeslr.types import LN10, Array, Indices
 
 TERM_DEPTH, READING_DEPTH, READING_DRAWS = 3.5, 8.0, 16
@@ -29,6 +30,8 @@ FEW_PAIRS = 300
 # Such a pair is bridged, as in `compare`, if its error is above `ROUGH` and its value may be above the last.
 SWAYING, ROUGH, WORTH_BRIDGING = 4.0, 0.4, -1.5
 BRIDGE_CHAINS, BRIDGE_EFFECTIVE_CHAINS, BRIDGE_SWEEPS = 10, 6, 8
+# A favour is worked out only if the largest possible one would give twins this much of the weight under M2.
+LEAST_LOG10_TWIN_SHARE = -1.0
 
 
 def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
@@ -45,6 +48,11 @@ def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     quartiles = np.quantile(log_sums[0] - log_sums[1], [0.25, 0.75], axis=0)
     least = ((quartiles[1] - quartiles[0]) / 1.35) ** 2 * ((terms / sums) ** 2).sum(axis=1).min(axis=0)
     return (peaks[0] - peaks[1] + np.log(sums[0] / sums[1]))[0], np.sqrt(np.maximum(jackknife, least))
+
+
+def _pairs_at(places: Indices, shape: tuple[int, int]) -> Indices:
+    """Give the items of some places in a table of controls against recovered items."""
+    return np.column_stack([places // shape[1], shape[0] + places % shape[1]])
 
 
 def _may_be_above(values: Array, errors: Array, least: float) -> Mask:
@@ -100,7 +108,16 @@ class RobustScorer:
         for start in range(0, count, BLOCK_ITEMS):
             neighbours = twins.neighbours([data.take_sources(range(start, min(start + BLOCK_ITEMS, count)))])
             means.append(twins.chances(neighbours, self._twin_draws, self._log_twin_rates).means)
-        return np.array(mean_with_error(np.hstack(means)))
+        by_chain = np.hstack(means)
+        return by_chain.mean(axis=0) * [np.ones(count), relative_error_of_mean(by_chain)]
+
+    def _favours(self, items: Items, pairs: Indices) -> tuple[Array, Array]:
+        """Give the pairs' densities as twins over those as one source, and the relative errors."""
+        both = self._twin_draws.of_twins(), self._twin_draws
+        log_favours, errors = ratio_of_means(
+            np.array([pair_densities(draws, items, pairs, TERM_DEPTH)[0] for draws in both])
+        )
+        return np.exp(log_favours), errors
 
     def _bridged(self, items: Items, rng: np.random.Generator) -> tuple[float, float]:
         case = Case.of(items, self._ensemble.settings, TERM_DEPTH)
@@ -118,8 +135,9 @@ class RobustScorer:
         swaying = np.hypot(sways[: shape[0], None], sways[shape[0] :]).ravel() > SWAYING
         for start in range(0, len(values), BLOCK_PAIRS):
             block = np.arange(start, min(start + BLOCK_PAIRS, len(values)))
-            pairs = np.column_stack([block // shape[1], shape[0] + block % shape[1]])
-            values[block], errors[block] = _average(self._draws, items, pairs, swaying[block])
+            values[block], errors[block] = _average(
+                self._draws, items, _pairs_at(block, shape), swaying[block]
+            )
         for place in np.flatnonzero(
             swaying & (errors > ROUGH) & _may_be_above(values, errors, WORTH_BRIDGING)
         ):
@@ -128,8 +146,14 @@ class RobustScorer:
             )
             values[place], errors[place] = self._bridged(pair, rng)
         # Items that match have the same neighbours, so their chances' errors add up.
-        chances = (self._twin_chances(controls)[..., None] + self._twin_chances(recovered)[:, None]) / 2
+        chances, chance_errors = (
+            self._twin_chances(controls)[..., None] + self._twin_chances(recovered)[:, None]
+        ).reshape(2, -1) / 2
+        favours, favour_errors = np.ones(len(values)), np.zeros(len(values))
+        near = np.flatnonzero(values + np.log10(MOST_FAVOUR * chances) > LEAST_LOG10_TWIN_SHARE)
+        for block in np.array_split(near, range(BLOCK_PAIRS, len(near), BLOCK_PAIRS)):
+            favours[block], favour_errors[block] = self._favours(items, _pairs_at(block, shape))
         values, errors = limited_with_error(
-            values.reshape(shape) * LN10, errors.reshape(shape) * LN10, *chances
+            values * LN10, errors * LN10, chances, favours, np.hypot(chance_errors / chances, favour_errors)
         )
-        return PairValues(values / LN10, errors / LN10)
+        return PairValues(values.reshape(shape) / LN10, errors.reshape(shape) / LN10)

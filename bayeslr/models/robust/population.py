@@ -28,7 +28,13 @@ class Packed(NamedTuple):
     logs: Array
 
     def take(self, draws: slice) -> Packed:
-        return Packed(self.classes[draws], self.logs[draws])
+        return Packed(np.ascontiguousarray(self.classes[draws]), np.ascontiguousarray(self.logs[draws]))
+
+    def of_twins(self) -> Packed:
+        """Give the draws under which a source's two items are those of two twins."""
+        logs = lanes.aligned(self.logs)
+        logs[:, scales.OFFSET] = scales.log_twin_probabilities(logs[:, scales.OFFSET])
+        return self._replace(logs=logs)
 
 
 class Population(NamedTuple):

@@ -4,7 +4,7 @@ Each scale is a Student t on the log scale, rounded to a grid. That makes an ite
 """
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import log_softmax, stdtr
 
 from bayeslr.numerics.lanes import WIDTH
 from bayeslr.types import Array
@@ -16,9 +16,11 @@ SPREADS = np.exp(LOG_SPREADS)
 REACHES = np.exp([-2.5, -1.8, -1.2, -0.7, -0.33, 0, 0.33, 0.7, 1.2, 1.8, 2.6, 3.5, 4.6, 6, 7.6, 9.5])
 # r is the variance of an offset shared by all the rows of an item, in units of s W.
 OFFSETS = np.array([0, 0.2, 1.5, 10, 80, 800])
-TYPICAL_OFFSET = 0.01
+TYPICAL_OFFSET = 0.05
+# Twins take each of the first offsets alike, but none much more than this many times as often as items do.
+TWIN_OFFSETS, MOST_FAVOUR = 4, 1000.0
 # The population's tail is the heavier, so that a far item is a far source before it is a noisy one.
-BETWEEN_DF, WITHIN_DF, OFFSET_DF = 3, 5, 12
+BETWEEN_DF, WITHIN_DF, OFFSET_DF = 3, 5, 18
 
 # The widths of those t distributions, and the rate of wild rows, are uniform on these values a priori.
 WIDTHS = np.geomspace(0.08, 1.6, 128)
@@ -46,6 +48,12 @@ def log_reach_probabilities(tail_width: Array) -> Array:
 def log_offset_probabilities(unevenness: Array) -> Array:
     """No background can show item offsets, so they are taken to be as uneven as the sources' spreads."""
     return _rounded(np.log(np.maximum(OFFSETS, 0.03) / TYPICAL_OFFSET), 2 * unevenness, OFFSET_DF)
+
+
+def log_twin_probabilities(log_offsets: Array) -> Array:
+    """Give the log probabilities of the offsets of twins, from those of the items of one source."""
+    even = np.minimum(-np.log(TWIN_OFFSETS), log_offsets + np.log(MOST_FAVOUR))
+    return log_softmax(np.where(np.arange(log_offsets.shape[-1]) < TWIN_OFFSETS, even, log_offsets), axis=-1)
 
 
 def log_probabilities(unevenness: Array, tail_width: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import logsumexp
 
+from bayeslr.models.robust import scales
 from bayeslr.models.robust.faults import log_pattern
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.summaries import Items
@@ -29,6 +30,13 @@ def _log_clean(residuals: Array, slips: int, direction: Array, offset: Array) ->
     along, shorter = unit.mT @ residuals, 1 + offset * (count - slips)
     distance = squares(residuals - unit * along, stretch) + squares(along[..., : count - slips], shorter)
     return -(distance + (size - 1) * np.log(stretch) + np.log(shorter)) / 2 - slips * np.log(length)
+
+
+def favours_given_source(named: dict[str, Array]) -> Array:
+    """Give how many times likelier each draw's `offset_s` is for twins than for the items of one source."""
+    own = scales.log_offset_probabilities(named["unevenness"])
+    places = scales.OFFSETS.searchsorted(named["offset_s"])
+    return np.exp(scales.log_twin_probabilities(own) - own)[np.arange(len(own)), places]
 
 
 def log_given_source(named: dict[str, Array], items: Items, settings: Settings) -> Array:

@@ -1,0 +1,45 @@
+"""One case's Bayes factor, from its chains' bridge and the chance of twins."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslr.models.robust.bridging import Run, join
+from bayeslr.models.robust.urn import Chances, limited, limited_with_error, relative_error_of_mean
+from bayeslr.numerics.estimate import Estimate
+from bayeslr.types import Array, Proposition
+
+DECIDING_SHARE = 0.9
+
+
+class Factor(NamedTuple):
+    """The log Bayes factor, the chains' weights, and the share of twins in the posterior under M2."""
+
+    estimate: Estimate
+    weights: dict[Proposition, Array]
+    chances: Chances
+    twin_share: float
+
+    @classmethod
+    def of(cls, runs: Sequence[dict[Proposition, Run]], by_chain: Sequence[Chances]) -> Factor:
+        """Join the chains. What the flattening of their weights does to the value is counted as error."""
+        apart, unflattened, weights = join(runs)
+        chances = Chances(*map(np.concatenate, zip(*by_chain, strict=True)))
+        own = chances.means.mean(axis=1)
+        favoured = own * weights["M1"] * [run["M1"].favours.mean() for run in runs]
+        twins = own.mean(), favoured.mean() / own.mean()
+        value, error = limited_with_error(
+            np.array(apart.value), np.array(apart.error), *twins, relative_error_of_mean(favoured)
+        )
+        error = np.hypot(error, value - limited(np.array(unflattened), *twins))
+        share = float(favoured.mean() * math.exp(value))
+        doubts = apart.doubts * (share < DECIDING_SHARE)
+        return cls(Estimate(float(value), float(error), doubts), weights, chances, share)
+
+    @property
+    def at_ceiling(self) -> bool:
+        return self.twin_share >= DECIDING_SHARE
