@@ -8,7 +8,7 @@ import pytest
 
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
-from bayeslr.models.robust import generating
+from bayeslr.models.robust import generating, urn
 from bayeslr.models.robust.chains import Background, Chain
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.model import RobustModel
@@ -37,14 +37,15 @@ RECOVERED = Measurements.from_rows([[1.9, 2.2], [1.3, 1.8]])
 
 @cache
 def weighted_prior(name):
-    """Give draws from the prior, their posterior weights, and the items' densities alone and together."""
+    """Give draws from the prior, their posterior weights, and the items' densities alone, as one and as twins."""
     settings = Settings(BACKGROUND, PRIORS[name])
     state = generating.prior_draws(settings, 120_000, np.random.default_rng(0))
     draws = state.population.packed()
     items = read_items([BACKGROUND, CONTROL, RECOVERED], settings, draws.take(slice(64)), 10.0)
     values = np.exp(densities(draws, items, np.vstack([alone(np.arange(5)), [3, 4]]), 4.0))
     weights = values[:, :3].prod(axis=1)
-    return state, weights / weights.sum(), values[:, 3:].T
+    as_twins = np.exp(densities(draws.of_twins(), items, np.vstack([alone(np.arange(3, 5)), [3, 4]]), 4.0))
+    return state, weights / weights.sum(), [*values[:, 3:].T, as_twins[:, -1]]
 
 
 def quantities(population, likeness, centre):
@@ -83,9 +84,15 @@ def test_posterior_means_match_importance_sampling(name):
     assert (np.abs(means.mean(axis=1) - expected) < 4 * errors).all()
 
 
-def test_moments_and_pair_values_match_importance_sampling():
-    _, weights, (control, recovered, together) = weighted_prior("independent")
-    apart, rng = control * recovered, np.random.default_rng(2)
+def test_moments_and_pair_values_match_importance_sampling(monkeypatch):
+    chance = 0.3  # Far above what this background gives, so that twins and unrelated sources both count.
+
+    def given_chance(log_rates, lrs, sources):
+        return urn.Chances(np.full((*lrs.shape[:2], 1), chance), np.ones((*lrs.shape[:2], 1)))
+
+    monkeypatch.setattr(urn, "item_chances", given_chance)
+    _, weights, (control, recovered, together, as_twins) = weighted_prior("independent")
+    apart, rng = (1 - chance) * control * recovered + chance * as_twins, np.random.default_rng(2)
     first, second = (
         np.log(weights @ (together**power / apart ** (power - 1)) / (weights @ apart)) for power in (1, 2)
     )
@@ -98,6 +105,9 @@ def test_moments_and_pair_values_match_importance_sampling():
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
     values = model.pairs(CONTROL, RECOVERED, rng)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
+    for each in (likelihood, RobustModel(BACKGROUND, PRIOR, "specific", rng).likelihood(CONTROL, RECOVERED)):
+        eq_13_or_14 = np.exp(each.log_lr(each.posterior("M2", 1024, rng))).mean()
+        assert np.log(eq_13_or_14) == pytest.approx(first, abs=0.2)
 
 
 def test_chains_forget_how_many_classes_they_began_with():

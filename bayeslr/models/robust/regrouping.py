@@ -23,7 +23,7 @@ from bayeslr.numerics.lanes import Lanes, View, choose, filled, view
 from bayeslr.numerics.matrices import cholesky, dot, log_determinant, multiply, solve_lower
 from bayeslr.types import Array
 
-# Each sweep takes only one block in this many, and at most this many blocks.
+# Each sweep takes one block in this many, but at least one and at most this many.
 STAGGER, MOST_BLOCKS = 4, 3
 # The room's matrices: a spare, and the scatter of each source in a block about that source's mean.
 SPARE, SCATTERS = 1, 2
@@ -112,7 +112,7 @@ def regroup(
         for j in range(size):
             vectors[CLASS_PULL, i] += lane(shared[i, j], OF_MEANS) * (state.shared[CENTRE + j] - means[j])
     present = _log_evidence(filled(0.0), (0, 0.0, 0.0), df, precision, tally, room)
-    stride = max(STAGGER, -(-len(marks.labels) // MOST_BLOCKS))
+    stride = max(min(STAGGER, len(marks.labels)), -(-len(marks.labels) // MOST_BLOCKS))
     for block in range(turn % stride, len(marks.labels), stride):
         rows, weights = _describe_block(blocks, marks, block, source_means[block], room)
         for index in range(int(total(view(blocks.present)[blocks.starts[block]]))):
