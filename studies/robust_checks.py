@@ -21,12 +21,12 @@ from bayeslr.models.robust import ensemble, generating
 from bayeslr.models.robust.case import CASE_SOURCES, Case, common_log_lr
 from bayeslr.models.robust.ensemble import Ensemble, on_all_cores
 from bayeslr.models.robust.model import RobustModel
-from bayeslr.models.robust.pairs import ratio_of_means
 from bayeslr.models.robust.population import Population
 from bayeslr.models.robust.readings import alone, densities, read_items
 from bayeslr.models.robust.settings import Settings, robust_default_prior, without_blunders
 from bayeslr.models.robust.state import CENTRE, LIKENESS, State
 from bayeslr.models.robust.summaries import Items
+from bayeslr.numerics.ratios import ratio_of_means
 from bayeslr.types import LN10, Array, Proposition
 from bayeslr.validation.metrics import evaluate
 

@@ -12,11 +12,11 @@ from bayeslr.models.robust import generating, urn
 from bayeslr.models.robust.chains import Background, Chain
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.model import RobustModel
-from bayeslr.models.robust.pairs import ratio_of_means
 from bayeslr.models.robust.population import CLASS
 from bayeslr.models.robust.readings import alone, densities, read_items
 from bayeslr.models.robust.settings import Settings, robust_default_prior
 from bayeslr.models.robust.state import CENTRE, LIKENESS
+from bayeslr.numerics.ratios import ratio_of_means
 
 PRIOR = Prior(
     features=("x1", "x2"),
@@ -37,7 +37,7 @@ RECOVERED = Measurements.from_rows([[1.9, 2.2], [1.3, 1.8]])
 
 @cache
 def weighted_prior(name):
-    """Give draws from the prior, their posterior weights, and the items' densities alone, as one and as twins."""
+    """Give draws from the prior, their weights, and the items' densities alone, as one and as twins."""
     settings = Settings(BACKGROUND, PRIORS[name])
     state = generating.prior_draws(settings, 120_000, np.random.default_rng(0))
     draws = state.population.packed()

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslr.models.robust.bridging import Run, join
-from bayeslr.models.robust.urn import Chances, limited, limited_with_error, relative_error_of_mean
+from bayeslr.models.robust.urn import Chances, limited, limited_with_error
 from bayeslr.numerics.estimate import Estimate
+from bayeslr.numerics.ratios import relative_error_of_mean
 from bayeslr.types import Array, Proposition
 
 DECIDING_SHARE = 0.9

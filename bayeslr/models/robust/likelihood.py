@@ -59,7 +59,7 @@ class RobustLikelihood:
         self.problem, self._ensemble, self._settings = problem, ensemble, ensemble.settings
         items = read_items([control, recovered], self._settings, ensemble.sample, READING_DEPTH)
         self._case = Case.of(items, self._settings)
-        self._neighbours = ensemble.twins.neighbours([control, recovered])
+        self._neighbours = ensemble.twins.neighbours(items.split_rows())
         self._runs: list[dict[Proposition, Run]] = []
         self._chances: list[Chances] = []
         background = ensemble.background

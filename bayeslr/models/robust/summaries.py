@@ -38,6 +38,9 @@ class Items(NamedTuple):
     log_shares: Array  # For each reading, about how it weighs against the item's likeliest.
     directions: Array
 
+    def split_rows(self) -> list[Array]:
+        return np.split(self.rows, self.row_starts[1:-1])
+
 
 def starts_of(lengths: Sequence[int] | Indices) -> Indices:
     """Give where each of some successive pieces starts, and then where the last ends."""

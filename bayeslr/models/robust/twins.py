@@ -41,12 +41,17 @@ class Neighbours(NamedTuple):
         return np.exp(np.minimum(together - apart, LARGEST_LOG_LR))
 
 
+def _places(rows: Sequence[Array]) -> Array:
+    """Give the items' means, cut off so that their squared distances cannot overflow."""
+    return np.clip([item.mean(axis=0) for item in rows], -MAX_MAGNITUDE, MAX_MAGNITUDE)
+
+
 class Twins:
     """What a background shows of twins, given draws of classes that were fitted without regard to them."""
 
     def __init__(self, data: Measurements, settings: Settings, draws: Packed) -> None:
         self._settings, self._rows, count = settings, item_rows(data, settings), len(data.labels)
-        places = self._places(data.means)
+        places = _places(self._rows)
         self._tree = KDTree(places)
         order = np.argsort(places[:, -1], kind="stable")
         sought = order[np.linspace(0, count - 1, min(count, MOST_SOURCES)).astype(int)]
@@ -61,10 +66,6 @@ class Twins:
         self._later = np.unique(turns[pairs].max(axis=1), return_inverse=True)[1]
         self._log_all_new = urn.log_likelihoods(np.zeros(1), turns[sought]).sum(axis=0)
 
-    def _places(self, means: Array) -> Array:
-        """Give points whose squared distances cannot overflow."""
-        return self._settings.working(means).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
-
     def _with_nearest(self, numbers: Indices, places: Array, count: int) -> Indices:
         nearest = self._tree.query(places, range(1, min(count, len(self._rows)) + 1))[1]
         return np.column_stack([numbers.repeat(nearest.shape[1]), nearest.ravel()])
@@ -74,12 +75,10 @@ class Twins:
         sums = (np.bincount(self._later, lrs).astype(float) for lrs in self._neighbours.lrs(draws))
         return self._log_all_new + np.array([urn.log_likelihoods(each, 0).sum(axis=0) for each in sums])
 
-    def neighbours(self, parts: Sequence[Measurements]) -> Neighbours:
-        """Pair every source of some data sets with each of the background's nearest."""
-        places = self._places(np.vstack([part.means for part in parts]))
-        pairs = self._with_nearest(len(self._rows) + np.arange(len(places)), places, NEAREST)
-        rows = self._rows + [rows for part in parts for rows in item_rows(part, self._settings)]
-        return Neighbours.of(rows, pairs, self._settings)
+    def neighbours(self, rows: list[Array]) -> Neighbours:
+        """Pair each of some items, in working axes, with the background's nearest sources."""
+        pairs = self._with_nearest(len(self._rows) + np.arange(len(rows)), _places(rows), NEAREST)
+        return Neighbours.of(self._rows + rows, pairs, self._settings)
 
     def chances(self, neighbours: Neighbours, draws: Packed, log_rates: Array) -> urn.Chances:
         count = len(self._rows)

@@ -37,10 +37,6 @@ def limited_with_error(
     return value, np.hypot(own, chance * favour * np.exp(value) * relative_error)
 
 
-def relative_error_of_mean(by_chain: Array) -> Array:
-    return by_chain.std(axis=0, ddof=1) / by_chain.mean(axis=0) / np.sqrt(len(by_chain))
-
-
 class Chances(NamedTuple):
     """The posterior of the chance that another source is an item's twin. The axes are (draw, item, rate)."""
 

@@ -1,0 +1,54 @@
+"""What twins do to the Bayes factors of many pairs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayeslr.models.robust.population import Packed
+from bayeslr.models.robust.readings import pair_densities
+from bayeslr.models.robust.scales import MOST_FAVOUR
+from bayeslr.models.robust.summaries import Items
+from bayeslr.models.robust.twins import DEPTH, Twins
+from bayeslr.models.robust.urn import limited_with_error
+from bayeslr.numerics.ratios import ratio_of_means, relative_error_of_mean
+from bayeslr.types import LN10, Array, Indices
+
+BATCH = 64
+# A favour is worked out only if the largest possible one would give twins these odds under M2.
+LEAST_ODDS = 0.1
+
+
+def roughly_limited(values: Array, errors: Array, chances: Array) -> Array:
+    """Give log10 values and errors as they would be if twins differed as the items of one source do."""
+    return np.array(limited_with_error(values * LN10, errors * LN10, chances, np.ones(1), np.zeros(1))) / LN10
+
+
+class Ceilings:
+    """Works with one draw from each of some chains."""
+
+    def __init__(self, twins: Twins, draws: Packed) -> None:
+        self._twins, self._draws, self._log_rates = twins, draws, twins.log_rates(draws)
+        self._known: dict[bytes, Array] = {}
+
+    def chances(self, items: Items) -> Array:
+        """Give each item's chance of a twin, and then the errors of those."""
+        rows = items.split_rows()
+        new = [item for item in rows if item.tobytes() not in self._known]
+        for start in range(0, len(new), BATCH):
+            batch = new[start : start + BATCH]
+            by_chain = self._twins.chances(self._twins.neighbours(batch), self._draws, self._log_rates).means
+            found = by_chain.mean(axis=0) * [np.ones(len(batch)), relative_error_of_mean(by_chain)]
+            self._known.update(zip((item.tobytes() for item in batch), found.T, strict=True))
+        return np.transpose([self._known[item.tobytes()] for item in rows])
+
+    def limited(self, values: Array, errors: Array, chances: Array, items: Items, pairs: Indices) -> Array:
+        """Give log10 values and errors with twins, from those without, and the chances with their errors."""
+        log_favours, favour_errors = np.zeros((2, len(pairs)))
+        near = values + np.log10(MOST_FAVOUR * chances[0] / LEAST_ODDS) > 0
+        both = (
+            pair_densities(each, items, pairs[near], DEPTH)[0]
+            for each in (self._draws.of_twins(), self._draws)
+        )
+        log_favours[near], favour_errors[near] = ratio_of_means(np.array(list(both)))
+        twins = chances[0], np.exp(log_favours), np.hypot(chances[1] / chances[0], favour_errors)
+        return np.array(limited_with_error(values * LN10, errors * LN10, *twins)) / LN10
