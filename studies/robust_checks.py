@@ -1,7 +1,7 @@
 """Checks that the robust model's Bayes factor is the one its definition implies, with an honest error.
 
-Usage: python studies/robust_checks.py [calibration] [independent] [errors] [pooled] [longer] [pairs]
-[exact_ratios]
+Usage: python studies/robust_checks.py [calibration] [independent] [errors] [pooled] [misleading] [longer]
+[pairs] [exact_ratios]
 """
 
 import sys
@@ -22,7 +22,7 @@ from bayeslr.models.robust.case import CASE_SOURCES, Case, common_log_lr
 from bayeslr.models.robust.ensemble import Ensemble, on_all_cores
 from bayeslr.models.robust.model import RobustModel
 from bayeslr.models.robust.population import Population
-from bayeslr.models.robust.readings import alone, densities, read_items
+from bayeslr.models.robust.readings import densities, pair_densities, read_items
 from bayeslr.models.robust.settings import Settings, robust_default_prior, without_blunders
 from bayeslr.models.robust.state import CENTRE, LIKENESS, State
 from bayeslr.models.robust.summaries import Items
@@ -116,7 +116,10 @@ def calibration(replicates: int = 400) -> Rows:
 
 
 def independent(batches: int = 16) -> Rows:
-    """Weigh draws from the prior by the likelihood, which needs no Markov chain and no bridge."""
+    """Weigh draws from the prior by the likelihood, which needs no Markov chain and no bridge.
+
+    The chance of a twin is the fitted model's. The tests check that against a sum over partitions.
+    """
     background, rng = small_background(4), np.random.default_rng(1)
     settings, control = (
         Settings(background, PRIOR),
@@ -138,19 +141,21 @@ def independent(batches: int = 16) -> Rows:
         generating.prior_draws(settings, 200, rng).population.packed(),
         14.0,
     )
+    fitted = RobustModel(background, PRIOR, "common", rng)
+    likelihoods = [fitted.likelihood(control, item) for item in recovered]
+    chances = np.array([each.posterior("M1", 2**14, rng)["twin_chance"].mean() for each in likelihoods])
     sums = np.empty((batches, 2, len(cases)))
     for batch in sums:
-        values = np.exp(
-            densities(generating.prior_draws(settings, 10_000, rng).population.packed(), items, sources, 5.0)
-        )
-        weights = values[:, :4].prod(axis=1)
-        batch[:] = weights @ values[:, others.stop :], (weights * values[:, 4]) @ values[:, others]
+        draws = generating.prior_draws(settings, 10_000, rng).population.packed()
+        values = np.exp(densities(draws, items, sources, 5.0))
+        as_twins = np.exp(densities(draws.of_twins(), items, sources[4:], 5.0))[:, -len(cases) :]
+        apart = (1 - chances) * values[:, 4:5] * values[:, others] + chances * as_twins
+        batch[:] = values[:, :4].prod(axis=1) @ [values[:, others.stop :], apart]
     exact = np.log10(np.divide(*sums.sum(axis=0)))
     errors = (
         np.subtract(*(sums / sums.mean(axis=0)).swapaxes(0, 1)).std(axis=0, ddof=1) / np.sqrt(batches) / LN10
     )
     yield "Recovered item", "Importance sampling", "Its error", "bayeslr", "Its error"
-    fitted = RobustModel(background, PRIOR, "common", rng)
     for name, item, value, error in zip(cases, recovered, exact, errors, strict=True):
         yield name, value, error, *bayes_factor(fitted, control, item, 1, 0.1 if "feature" in name else 0.02)
 
@@ -178,10 +183,14 @@ def errors(seeds: int = 12) -> Rows:
 
 def _log_sums(fitted: Ensemble, items: Items, each: int, number: int, rng: np.random.Generator) -> Array:
     """Add up the densities of successive pairs of items, under M1 and under M2, over one chain's draws."""
-    count = len(items.row_starts) - 1
-    sources = np.vstack([alone(np.arange(count)), np.arange(count).reshape(-1, 2)])
-    values = densities(fitted.chain(number).advance(2 * each, rng, each).packed, items, sources, 5.0)
-    return logsumexp([values[:, count:], values[:, :count:2] + values[:, 1:count:2]], axis=1)
+    pairs, twins = np.arange(len(items.row_starts) - 1).reshape(-1, 2), fitted.twins
+    draws = fitted.chain(number).advance(2 * each, rng, each).packed
+    last = draws.take(slice(-1, None))
+    chances = twins.chances(twins.neighbours(items.split_rows()), last, twins.log_rates(last))
+    chance = chances.means[0, pairs].mean(axis=1)
+    together, apart = pair_densities(draws, items, pairs, 5.0)
+    as_twins = pair_densities(draws.of_twins(), items, pairs, 5.0)[0]
+    return logsumexp([together, np.logaddexp(np.log1p(-chance) + apart, np.log(chance) + as_twins)], axis=1)
 
 
 def pooled(chains: int = 1024, each: int = 16) -> Rows:
@@ -197,6 +206,19 @@ def pooled(chains: int = 1024, each: int = 16) -> Rows:
         by_chain = on_all_cores(partial(_log_sums, fitted, items, each), range(chains), rng)
         estimates = np.array(ratio_of_means(np.stack(by_chain, axis=1))) / LN10
         yield from ((name, *row) for row in zip(pairs, *estimates, strict=True))
+
+
+def misleading(folds: int = 4) -> Rows:
+    """Compare different sources of the NFI background, by cross-validation. At most 1 / k should pass k."""
+    background, rng = SPLITS["NFI glass"]()[0], np.random.default_rng(1)
+    places, values = rng.permutation(len(background.labels)) % folds, []
+    for fold in range(folds):
+        held = background.take_sources(places == fold)
+        fitted = RobustModel(background.take_sources(places != fold), None, "common", rng)
+        values.append(fitted.pairs(held, held, rng).log10_lr[np.triu_indices(len(held.labels), 1)])
+    every = np.concatenate(values)
+    yield "Pairs", "Above 10^2", "Above 10^3", "Above 10^4", "Above 10^5", "Largest log10 BF"
+    yield len(every), *((every > power).sum() for power in range(2, 6)), every.max()
 
 
 def longer(factor: int = 8, count: int = 16) -> Rows:
@@ -254,7 +276,7 @@ def exact_ratios(sources: int = 80, sets: int = 300) -> Rows:
 
 
 def main() -> None:
-    listed = calibration, independent, errors, pooled, longer, pairs, exact_ratios
+    listed = calibration, independent, errors, pooled, misleading, longer, pairs, exact_ratios
     checks = {check.__name__: check for check in listed}
     for name in sys.argv[1:] or checks:
         print()

@@ -23,3 +23,9 @@ def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     quartiles = np.quantile(log_sums[0] - log_sums[1], [0.25, 0.75], axis=0)
     least = ((quartiles[1] - quartiles[0]) / 1.35) ** 2 * ((terms / sums) ** 2).sum(axis=1).min(axis=0)
     return (peaks[0] - peaks[1] + np.log(sums[0] / sums[1]))[0], np.sqrt(np.maximum(jackknife, least))
+
+
+def weighted_error(influences: Array, weights: Array) -> float:
+    """Give the jackknife's error of a weighted mean, from each chain's influence and weight (of mean 1)."""
+    count = len(influences)
+    return float(np.sqrt(((influences / (count - weights)) ** 2).sum() * (count - 1) / count))

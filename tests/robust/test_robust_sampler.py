@@ -9,6 +9,7 @@ import pytest
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.robust import generating, urn
+from bayeslr.models.robust.bridging import Run, join
 from bayeslr.models.robust.chains import Background, Chain
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.model import RobustModel
@@ -124,6 +125,21 @@ def test_chains_forget_how_many_classes_they_began_with():
 
     from_one, from_all = (np.mean([largest_share(count) for _ in range(8)]) for count in (1, 12))
     assert from_one == pytest.approx(from_all, abs=0.2)
+
+
+@pytest.mark.parametrize("distance", [1.0, 10.0])
+def test_the_error_of_a_bridge_is_its_spread_even_with_no_overlap(distance):
+    """Two unit normals at some distance have equal constants, and a log ratio that is normal under each."""
+    rng, signs = np.random.default_rng(5), {"M2": -1, "M1": 1}
+
+    def run(sign):
+        return Run(None, distance * (sign * distance / 2 + rng.normal(size=8)), 0.0, np.ones(0))
+
+    bridges = [
+        join([{name: run(sign) for name, sign in signs.items()} for _ in range(10)]) for _ in range(100)
+    ]
+    values, errors = np.transpose([(bridge.estimate.value, bridge.estimate.error) for bridge in bridges])
+    assert np.sqrt((errors**2).mean() / (values**2).mean()) == pytest.approx(1, abs=0.3)
 
 
 def test_the_error_of_a_ratio_is_its_spread():

@@ -77,13 +77,14 @@ def test_the_urn_matches_a_sum_over_all_partitions(repeats):
 
 
 @pytest.mark.parametrize(("pairs", "most_sources"), [(0, 1000), (12, 1000), (60, 100)])
-def test_the_rate_is_the_share_of_pairs_that_are_twins(pairs, most_sources, monkeypatch):
+def test_the_rate_predicts_the_number_of_twins(pairs, most_sources, monkeypatch):
     monkeypatch.setattr(twins, "MOST_SOURCES", most_sources)
     background = sources(simulate(200, 6, 0, pairs)[:, :3])
     settings = Settings(background, robust_default_prior(background))
     draws = Ensemble(background, settings, np.random.default_rng(1)).sample
     rate = softmax(twins.Twins(background, settings, draws).log_rates(draws), axis=1).mean(axis=0) @ urn.RATES
-    assert rate * 200 * 199 / 2 == pytest.approx(pairs, rel=0.3, abs=0.2)
+    odds = rate * np.arange(200)
+    assert (odds / (1 + odds)).sum() == pytest.approx(pairs, rel=0.3, abs=0.2)
 
 
 @pytest.mark.parametrize("problem", ["common", "specific"])

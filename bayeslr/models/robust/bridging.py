@@ -24,7 +24,7 @@ PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
 # Weights are noisy, so they are flattened until this many times the root of the number of chains count.
 EFFECTIVE_CHAINS = 0.45
 POWERS = np.linspace(1, 0, 41)
-FAVOUR_SPACING = 2
+FAVOUR_SPACING, MOST_GROUPS = 2, 64
 
 
 class Run(NamedTuple):
@@ -74,25 +74,25 @@ def _weights(log_evidences: Array, effective: float) -> Array:
     return log_evidences.shape[1] * weights[enough.argmax()]
 
 
-def standard_error(influences: Array, weights: Array) -> float:
-    """Take the error between whole chains, so that it covers their disagreement."""
-    count = len(influences)
-    return float(np.sqrt(((influences / (count - weights)) ** 2).sum() * (count - 1) / count))
-
-
 def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None) -> Bridge:
-    """Bridge the weighted chains under M2 to those under M1, of which `effective` or more count."""
+    """Bridge the weighted chains under M2 to those under M1, of which `effective` or more count.
+
+    The error is the jackknife's over groups of chains. Where the posteriors barely overlap a few draws decide
+    the value, and a linear approximation would give a third of its spread.
+    """
     apart, together = (np.array([run[name].log_lrs for run in runs]) for name in PROPOSITIONS)
     log_evidences = np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS])
 
     def solve(weights: Array) -> tuple[float, Array, Array]:
-        return bennett(apart, -together, weights=(weights[0, :, None], weights[1, :, None]))
+        scaled = (weights / weights.mean(axis=1, keepdims=True))[..., None]
+        return bennett(apart, -together, weights=(scaled[0], scaled[1]))
 
     weights = _weights(log_evidences, effective or EFFECTIVE_CHAINS * math.sqrt(len(runs)))
-    value, up, down = solve(weights)
-    influences = (up.mean(axis=1) - down.mean(axis=1)) / max(up.mean(), 1e-300) - weights[0] + weights[1]
+    value, up, _ = solve(weights)
+    groups = np.arange(len(runs)) % MOST_GROUPS
+    without = [solve(weights * (groups != group))[0] for group in np.unique(groups)]
     few = 2 * up.sum() < LEAST_SHARED_DRAWS
     doubts = ("the posteriors under the two propositions barely overlap",) * bool(few)
-    estimate = Estimate(value, standard_error(influences, weights.max(axis=0)), doubts)
+    estimate = Estimate(value, math.sqrt((len(without) - 1) * np.var(without)), doubts)
     unflattened = solve(_weights(log_evidences, 0))[0]
     return Bridge(estimate, unflattened, dict(zip(PROPOSITIONS, weights, strict=True)))

@@ -11,7 +11,7 @@ import numpy as np
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
-from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both, standard_error
+from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both
 from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.factor import Factor
@@ -21,6 +21,7 @@ from bayeslr.models.robust.state import State
 from bayeslr.models.robust.urn import Chances, limited
 from bayeslr.numerics.cores import available_cores
 from bayeslr.numerics.estimate import Estimate
+from bayeslr.numerics.ratios import weighted_error
 from bayeslr.types import LN10, Array, Indices, Problem, Proposition
 
 if TYPE_CHECKING:
@@ -181,7 +182,7 @@ class RobustLikelihood:
             log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))
             chain_weights = np.ones(len(log_lrs))
         terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())
-        own = standard_error(terms.mean(axis=1) / terms.mean() - chain_weights, chain_weights)
+        own = weighted_error(terms.mean(axis=1) / terms.mean() - chain_weights, chain_weights)
         few = terms.sum() ** 2 / (terms**2).sum() < LEAST_EFFECTIVE_DRAWS
         doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) * bool(few)
         return factor.estimate + Estimate(log_lrs.max() + math.log(terms.mean()), own, doubts)

@@ -53,8 +53,8 @@ class Twins:
         self._settings, self._rows, count = settings, item_rows(data, settings), len(data.labels)
         places = _places(self._rows)
         self._tree = KDTree(places)
-        order = np.argsort(places[:, -1], kind="stable")
-        sought = order[np.linspace(0, count - 1, min(count, MOST_SOURCES)).astype(int)]
+        # The choice must depend neither on the file's order nor on which sources are close.
+        sought = np.random.default_rng(0).permutation(np.argsort(places[:, -1], kind="stable"))[:MOST_SOURCES]
         pairs = self._with_nearest(sought, places[sought], NEAREST + 1)
         pairs = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
         lrs = Neighbours.of(self._rows, pairs, settings).lrs(draws.take(slice(SCREENING_DRAWS)))
