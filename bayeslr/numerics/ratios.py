@@ -25,7 +25,8 @@ def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     return (peaks[0] - peaks[1] + np.log(sums[0] / sums[1]))[0], np.sqrt(np.maximum(jackknife, least))
 
 
-def weighted_error(influences: Array, weights: Array) -> float:
-    """Give the jackknife's error of a weighted mean, from each chain's influence and weight (of mean 1)."""
-    count = len(influences)
-    return float(np.sqrt(((influences / (count - weights)) ** 2).sum() * (count - 1) / count))
+def weighted_error(terms: Array, weights: Array) -> float:
+    """Give the jackknife's relative error of a weighted mean, from its terms and their weights of mean 1."""
+    count = len(terms)
+    shifts = (terms / terms.mean() - weights) / (count - weights)
+    return float(np.sqrt((shifts**2).sum() * (count - 1) / count))

@@ -11,7 +11,7 @@ import numpy as np
 from bayeslr.models.robust.bridging import Run, join
 from bayeslr.models.robust.urn import Chances, limited, limited_with_error
 from bayeslr.numerics.estimate import Estimate
-from bayeslr.numerics.ratios import relative_error_of_mean
+from bayeslr.numerics.ratios import relative_error_of_mean, weighted_error
 from bayeslr.types import Array, Proposition
 
 DECIDING_SHARE = 0.9
@@ -30,14 +30,15 @@ class Factor(NamedTuple):
         """Join the chains. What the flattening of their weights does to the value is counted as error."""
         apart, unflattened, weights = join(runs)
         chances = Chances(*map(np.concatenate, zip(*by_chain, strict=True)))
-        own = chances.means.mean(axis=1)
-        favoured = own * weights["M1"] * [run["M1"].favours.mean() for run in runs]
-        twins = own.mean(), favoured.mean() / own.mean()
+        by_draw = chances.means.mean(axis=1)
+        favours = weights["M1"] * [run["M1"].favours.mean() for run in runs]
+        chance, favour = by_draw.mean(), favours.mean()
+        relative_error = np.hypot(relative_error_of_mean(by_draw), weighted_error(favours, weights["M1"]))
         value, error = limited_with_error(
-            np.array(apart.value), np.array(apart.error), *twins, relative_error_of_mean(favoured)
+            np.array(apart.value), np.array(apart.error), chance, favour, relative_error
         )
-        error = np.hypot(error, value - limited(np.array(unflattened), *twins))
-        share = float(favoured.mean() * math.exp(value))
+        error = np.hypot(error, value - limited(np.array(unflattened), chance, favour))
+        share = float(chance * favour * math.exp(value))
         doubts = apart.doubts * (share < DECIDING_SHARE)
         return cls(Estimate(float(value), float(error), doubts), weights, chances, share)
 

@@ -182,7 +182,7 @@ class RobustLikelihood:
             log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))
             chain_weights = np.ones(len(log_lrs))
         terms = chain_weights[:, None] * np.exp(log_lrs - log_lrs.max())
-        own = weighted_error(terms.mean(axis=1) / terms.mean() - chain_weights, chain_weights)
+        own = weighted_error(terms.mean(axis=1), chain_weights)
         few = terms.sum() ** 2 / (terms**2).sum() < LEAST_EFFECTIVE_DRAWS
         doubts = ("a few draws decide the posterior SD of the LR, so it may be too small",) * bool(few)
         return factor.estimate + Estimate(log_lrs.max() + math.log(terms.mean()), own, doubts)
