@@ -9,6 +9,11 @@ def relative_error_of_mean(by_chain: Array) -> Array:
     return by_chain.std(axis=0, ddof=1) / by_chain.mean(axis=0) / np.sqrt(len(by_chain))
 
 
+def jackknife_error(without: Array) -> Array:
+    """Give an estimate's error from its values without each group in turn, along the first axis."""
+    return np.sqrt((len(without) - 1) * without.var(axis=0))
+
+
 def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     """Give the log of a ratio of two sums over groups of chains, and its error.
 
@@ -17,12 +22,12 @@ def ratio_of_means(log_sums: Array) -> tuple[Array, Array]:
     """
     peaks = log_sums.max(axis=1, keepdims=True)
     terms = np.exp(log_sums - peaks)
-    sums, groups = terms.sum(axis=1, keepdims=True), terms.shape[1]
+    sums = terms.sum(axis=1, keepdims=True)
     rest = np.maximum(sums - terms, 1e-15)
-    jackknife = (groups - 1) * np.log(rest[0] / rest[1]).var(axis=0)
     quartiles = np.quantile(log_sums[0] - log_sums[1], [0.25, 0.75], axis=0)
     least = ((quartiles[1] - quartiles[0]) / 1.35) ** 2 * ((terms / sums) ** 2).sum(axis=1).min(axis=0)
-    return (peaks[0] - peaks[1] + np.log(sums[0] / sums[1]))[0], np.sqrt(np.maximum(jackknife, least))
+    error = np.maximum(jackknife_error(np.log(rest[0] / rest[1])), np.sqrt(least))
+    return (peaks[0] - peaks[1] + np.log(sums[0] / sums[1]))[0], error
 
 
 def weighted_error(terms: Array, weights: Array) -> float:

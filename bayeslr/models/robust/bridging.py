@@ -18,6 +18,7 @@ from bayeslr.models.robust.chains import Chain
 from bayeslr.models.robust.readings import densities
 from bayeslr.numerics.bridge import LEAST_SHARED_DRAWS, bennett
 from bayeslr.numerics.estimate import Estimate
+from bayeslr.numerics.ratios import jackknife_error
 from bayeslr.types import Array, Proposition
 
 PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
@@ -43,6 +44,7 @@ class Bridge(NamedTuple):
     """
 
     estimate: Estimate
+    without_groups: Array  # The value without each group of chains in turn.
     unflattened: float
     weights: dict[Proposition, Array]
 
@@ -90,9 +92,9 @@ def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None)
     weights = _weights(log_evidences, effective or EFFECTIVE_CHAINS * math.sqrt(len(runs)))
     value, up, _ = solve(weights)
     groups = np.arange(len(runs)) % MOST_GROUPS
-    without = [solve(weights * (groups != group))[0] for group in np.unique(groups)]
+    without = np.array([solve(weights * (groups != group))[0] for group in np.unique(groups)])
     few = 2 * up.sum() < LEAST_SHARED_DRAWS
     doubts = ("the posteriors under the two propositions barely overlap",) * bool(few)
-    estimate = Estimate(value, math.sqrt((len(without) - 1) * np.var(without)), doubts)
+    estimate = Estimate(value, float(jackknife_error(without)), doubts)
     unflattened = solve(_weights(log_evidences, 0))[0]
-    return Bridge(estimate, unflattened, dict(zip(PROPOSITIONS, weights, strict=True)))
+    return Bridge(estimate, without, unflattened, dict(zip(PROPOSITIONS, weights, strict=True)))

@@ -9,7 +9,7 @@ from bayeslr.models.robust.readings import pair_densities
 from bayeslr.models.robust.scales import MOST_FAVOUR
 from bayeslr.models.robust.summaries import Items
 from bayeslr.models.robust.twins import DEPTH, Twins
-from bayeslr.models.robust.urn import limited_with_error
+from bayeslr.models.robust.urn import limited
 from bayeslr.numerics.ratios import ratio_of_means, relative_error_of_mean
 from bayeslr.types import LN10, Array, Indices
 
@@ -18,9 +18,20 @@ BATCH = 64
 LEAST_ODDS = 0.1
 
 
-def roughly_limited(values: Array, errors: Array, chances: Array) -> Array:
-    """Give log10 values and errors as they would be if twins differed as the items of one source do."""
-    return np.array(limited_with_error(values * LN10, errors * LN10, chances, np.ones(1), np.zeros(1))) / LN10
+def limited_log10(
+    values: Array,
+    errors: Array,
+    chances: Array,
+    favours: Array | float = 1.0,
+    relative_errors: Array | float = 0.0,
+) -> Array:
+    """Give log10 values and errors with twins, given the relative errors of the chances times the favours.
+
+    The values flatten out towards the ceiling, so their own errors are judged two errors lower down.
+    """
+    value, lower = (limited(each * LN10, chances, favours) for each in (values, values - 2 * errors))
+    shares = chances * favours * np.exp(value)
+    return np.array([value, np.hypot((value - lower) / 2, shares * relative_errors)]) / LN10
 
 
 class Ceilings:
@@ -41,7 +52,7 @@ class Ceilings:
             self._known.update(zip((item.tobytes() for item in batch), found.T, strict=True))
         return np.transpose([self._known[item.tobytes()] for item in rows])
 
-    def limited(self, values: Array, errors: Array, chances: Array, items: Items, pairs: Indices) -> Array:
+    def applied(self, values: Array, errors: Array, chances: Array, items: Items, pairs: Indices) -> Array:
         """Give log10 values and errors with twins, from those without, and the chances with their errors."""
         log_favours, favour_errors = np.zeros((2, len(pairs)))
         near = values + np.log10(MOST_FAVOUR * chances[0] / LEAST_ODDS) > 0
@@ -51,4 +62,4 @@ class Ceilings:
         )
         log_favours[near], favour_errors[near] = ratio_of_means(np.array(list(both)))
         twins = chances[0], np.exp(log_favours), np.hypot(chances[1] / chances[0], favour_errors)
-        return np.array(limited_with_error(values * LN10, errors * LN10, *twins)) / LN10
+        return limited_log10(values, errors, *twins)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslr.models.robust.bridging import Run, join
-from bayeslr.models.robust.urn import Chances, limited, limited_with_error
+from bayeslr.models.robust.urn import Chances, limited
 from bayeslr.numerics.estimate import Estimate
-from bayeslr.numerics.ratios import relative_error_of_mean, weighted_error
+from bayeslr.numerics.ratios import jackknife_error, relative_error_of_mean, weighted_error
 from bayeslr.types import Array, Proposition
 
 DECIDING_SHARE = 0.9
@@ -28,19 +28,25 @@ class Factor(NamedTuple):
     @classmethod
     def of(cls, runs: Sequence[dict[Proposition, Run]], by_chain: Sequence[Chances]) -> Factor:
         """Join the chains. What the flattening of their weights does to the value is counted as error."""
-        apart, unflattened, weights = join(runs)
+        bridge = join(runs)
+        apart, weights = bridge.estimate, bridge.weights
         chances = Chances(*map(np.concatenate, zip(*by_chain, strict=True)))
         by_draw = chances.means.mean(axis=1)
         favours = weights["M1"] * [run["M1"].favours.mean() for run in runs]
         chance, favour = by_draw.mean(), favours.mean()
-        relative_error = np.hypot(relative_error_of_mean(by_draw), weighted_error(favours, weights["M1"]))
-        value, error = limited_with_error(
-            np.array(apart.value), np.array(apart.error), chance, favour, relative_error
+        value, without, unflattened = (
+            limited(np.asarray(each), chance, favour)
+            for each in (apart.value, bridge.without_groups, bridge.unflattened)
         )
-        error = np.hypot(error, value - limited(np.array(unflattened), chance, favour))
         share = float(chance * favour * math.exp(value))
+        error = math.hypot(
+            jackknife_error(without),
+            value - unflattened,
+            share * relative_error_of_mean(by_draw),
+            share * weighted_error(favours, weights["M1"]),
+        )
         doubts = apart.doubts * (share < DECIDING_SHARE)
-        return cls(Estimate(float(value), float(error), doubts), weights, chances, share)
+        return cls(Estimate(float(value), error, doubts), weights, chances, share)
 
     @property
     def at_ceiling(self) -> bool:

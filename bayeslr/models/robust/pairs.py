@@ -9,7 +9,7 @@ from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import PairValues
 from bayeslr.models.robust.bridging import join, run_both
 from bayeslr.models.robust.case import Case
-from bayeslr.models.robust.ceilings import Ceilings, roughly_limited
+from bayeslr.models.robust.ceilings import Ceilings, limited_log10
 from bayeslr.models.robust.ensemble import LEAST_CHAINS, Ensemble
 from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.readings import Readings, alone, densities, pair_densities, read_items
@@ -45,7 +45,7 @@ def _average(
     for count, least in STAGES:
         rough = np.ones(len(active), bool)
         if done >= LEAST_CHAINS:
-            value, error = roughly_limited(values[active], errors[active], chances[active])
+            value, error = limited_log10(values[active], errors[active], chances[active])
             rough = error > np.maximum(ENOUGH, ENOUGH_SHARE * np.abs(value))
             rough &= ~(swaying[active] & (error > 2 * ROUGH))  # A bridge will take these.
         kept = (rough & _may_be_above(values[active], errors[active], least)) | (len(pairs) <= FEW_PAIRS)
@@ -100,10 +100,10 @@ class RobustScorer:
             # Items that match have the same neighbours, so the errors of their chances add up.
             swaying, chances = np.hypot(*sways[pairs.T]) > SWAYING, by_item[:, pairs].mean(axis=2)
             values, errors = _average(self._draws, items, pairs, swaying, chances[0])
-            rough = swaying & (roughly_limited(values, errors, chances[0])[1] > ROUGH)
+            rough = swaying & (limited_log10(values, errors, chances[0])[1] > ROUGH)
             for place in np.flatnonzero(rough & _may_be_above(values, errors, WORTH_BRIDGING)):
                 first, second = divmod(block[place], shape[1])
                 pair = self._read(controls.take_sources([first]), recovered.take_sources([second]))
                 values[place], errors[place] = self._bridged(pair, rng)
-            results[:, block] = self._ceilings.limited(values, errors, chances, items, pairs)
+            results[:, block] = self._ceilings.applied(values, errors, chances, items, pairs)
         return PairValues(*results.reshape(2, *shape))

@@ -17,24 +17,12 @@ from bayeslr.types import Array, Indices
 RATES = np.geomspace(1e-12, 0.1, 256)
 
 
-def limited(log_lr: Array, chance: Array, favour: Array) -> Array:
+def limited(log_lr: Array, chance: Array, favour: Array | float) -> Array:
     """Give the log LR once M2 includes twins, which have that `chance`.
 
     The *favour* is the items' density as twins over their density as one source.
     """
     return -np.logaddexp(np.log1p(-chance) - log_lr, np.log(chance * favour))
-
-
-def limited_with_error(
-    log_lr: Array, error: Array, chance: Array, favour: Array, relative_error: Array
-) -> tuple[Array, Array]:
-    """Carry two errors through `limited`: the log LR's, and that of the chance times the favour.
-
-    The function flattens out, so the first is judged two errors lower down.
-    """
-    value = limited(log_lr, chance, favour)
-    own = (value - limited(log_lr - 2 * error, chance, favour)) / 2
-    return value, np.hypot(own, chance * favour * np.exp(value) * relative_error)
 
 
 class Chances(NamedTuple):
