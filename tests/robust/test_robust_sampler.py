@@ -107,7 +107,7 @@ def test_moments_and_pair_values_match_importance_sampling(monkeypatch):
     values = model.pairs(CONTROL, RECOVERED, rng)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
     for each in (likelihood, RobustModel(BACKGROUND, PRIOR, "specific", rng).likelihood(CONTROL, RECOVERED)):
-        eq_13_or_14 = np.exp(each.log_lr(each.posterior("M2", 1024, rng))).mean()
+        eq_13_or_14 = np.exp(each.log_lr(each.posterior("M2", 4096, rng))).mean()
         assert np.log(eq_13_or_14) == pytest.approx(first, abs=0.2)
 
 
