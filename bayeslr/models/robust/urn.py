@@ -17,7 +17,7 @@ from bayeslr.types import Array, Indices
 RATES = np.geomspace(1e-12, 0.1, 256)
 
 
-def limited(log_lr: Array, chance: Array, favour: Array | float) -> Array:
+def limited(log_lr: Array, chance: Array | float, favour: Array | float) -> Array:
     """Give the log LR once M2 includes twins, which have that `chance`.
 
     The *favour* is the items' density as twins over their density as one source.
