@@ -60,10 +60,11 @@ def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) ->
     runs, length = {}, sweeps // 2 + sweeps
     for proposition in PROPOSITIONS:
         branch = chain.branch()
-        visits = branch.visit(case, proposition, length, rng, length)
+        keep = length if proposition == "M1" else 0
+        visits = branch.visit(case, proposition, length, rng, keep)
         after = visits.log_densities[-sweeps:]
         log_evidence = bennett(_log_likelihood(before, proposition), -_log_likelihood(after, proposition))[0]
-        some = slice(-sweeps, None, FAVOUR_SPACING) if proposition == "M1" else slice(0)
+        some = slice(length - sweeps, keep, FAVOUR_SPACING)
         favours = case.favours(visits.states.packed.take(some), visits.log_densities[some])
         runs[proposition] = Run(branch, common_log_lr(after), log_evidence, favours)
     return runs
