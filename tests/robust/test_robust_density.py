@@ -184,3 +184,20 @@ def test_skipping_small_terms_is_safe_for_near_and_far_items(size):
         # The draws are averaged, so it is their mean loss that biases a Bayes factor.
         assert (whole - usual).mean(axis=0).max() < 0.1 * RobustLikelihood.effort.precision * np.log(10)
         assert (whole - for_pairs).mean(axis=0).max() < pair_tolerance(0) * np.log(10)
+
+
+@pytest.mark.parametrize("depth", [DEPTH, TERM_DEPTH])
+def test_a_draw_may_favour_a_reading_that_the_judging_draws_did_not(depth):
+    settings, truth, rng = setting(3, seed=1)
+    population, shift = truth.population, 3000 * settings.directions[0]
+    parts = [part + shift for part in generating.source_rows(truth, settings, (2, 2), rng)]
+    items = as_items(parts, settings, population.packed())
+    plain = (items.log_outliers == 0).nonzero()[0]
+    assert len(plain) == 2
+    assert items.log_shares[plain].max() < -2 * DEPTH
+    moved = population._replace(means=population.means + shift)
+    expected = [
+        by_definition(each, settings, truth._replace(population=moved))
+        for each in (parts[:1], parts[1:], parts)
+    ]
+    assert densities(moved.packed(), items, CASE_SOURCES, depth)[0] == pytest.approx(expected, abs=0.1)

@@ -69,7 +69,8 @@ def _weigh_item(
 ) -> float:
     """Give an item's log density, and each reading's log share of it, or -inf where that is negligible.
 
-    The depths are those of a whole reading, and of the terms within one.
+    The depths are those of a whole reading, and of the terms within one. Every reading is tried: one that is
+    seldom likely may make this draw outweigh all others, and to miss it would overstate the LR.
     """
     table, scratch, ratios = view(work.summaries), view(work.scratch), classes[len(classes) - 1]
     summarise_readings(classes, logs, items, item, view(work.projected), table)
@@ -77,11 +78,9 @@ def _weigh_item(
     peak = out[stop - 1] = log_all_wild(table, (start, stop))
     scratch[CEILING, 0] = np.inf
     for reading in range(start, stop - 1):
-        out[reading] = -np.inf
-        if items.log_shares[reading] > -2 * depths[0]:
-            sums = peak - (depths[0] - depths[1]), 0.0
-            top, mass = add_terms(ratios, logs, table[reading], nothing, scratch, sums, depths[1], np.inf)[0]
-            peak, out[reading] = max(peak, top), top + math.log(mass)
+        sums = peak - (depths[0] - depths[1]), 0.0
+        top, mass = add_terms(ratios, logs, table[reading], nothing, scratch, sums, depths[1], np.inf)[0]
+        peak, out[reading] = max(peak, top), top + math.log(mass)
     mass = 0.0
     for reading in range(start, stop):
         mass += math.exp(out[reading] - peak)
