@@ -31,8 +31,6 @@ SYNERGY = 1.1
 LEAST_PLAIN_SHARE = -1.5
 # The shares of the depth that each item's unlikely readings are given, and that their ceiling is raised by.
 READING_SLACK, CEILING_SLACK = 0.65, 0.5
-# The entries of an item's guide: `guesses.best_between` and `guesses.suited_classes` for it alone.
-BETWEEN_ALONE, SUITED = range(2)
 Span = tuple[int, int]
 
 
@@ -42,7 +40,8 @@ class Workspace(NamedTuple):
     projected: Array
     summaries: Array  # One for each reading, and one of no rows.
     scratch: Array
-    guides: Array
+    suited: Array  # For each item, `guesses.suited_classes`.
+    ceilings: Array  # For each reading, a guess at the log density of its mean.
     log_alone: Array
     # For each reading: the share of a gap that it may leave and still matter, and the share that it does.
     gaps_allowed: Array
@@ -52,9 +51,9 @@ class Workspace(NamedTuple):
     def of(cls, items: Items) -> Workspace:
         size, count, readings = len(items.directions), len(items.row_starts), len(items.log_outliers) + 1
         longest, summary = np.diff(items.row_starts).max(), MEAN + 2 * size
-        shapes = (longest, size), (readings, summary), (CEILING + 1, summary), (count, 2)
-        projected, summaries, scratch, guides = (lanes.zeros(*shape) for shape in shapes)
-        return cls(projected, summaries, scratch, guides, np.empty(count), *np.ones((2, readings)))
+        shapes = (longest, size), (readings, summary), (CEILING + 1, summary), (count,), (readings,)
+        projected, summaries, scratch, suited, ceilings = (lanes.zeros(*shape) for shape in shapes)
+        return cls(projected, summaries, scratch, suited, ceilings, np.empty(count), *np.ones((2, readings)))
 
 
 @step
@@ -94,7 +93,10 @@ def _prepare_item(classes: View, logs: View, items: Items, work: Workspace, item
     """Weigh an item alone, and note what guides the sums of the pairs that it is in."""
     allowed, (start, stop), ratios = work.gaps_allowed, readings_of(items, item), classes[len(classes) - 1]
     work.log_alone[item] = _weigh_item(classes, logs, items, work, item, (depth, depth), allowed)
-    first, guide = view(work.summaries)[start], view(work.guides)[item]
+    table, ceilings, no_gap = view(work.summaries), view(work.ceilings), filled(0.0)
+    nothing, scratch = table[len(items.log_outliers)], view(work.scratch)
+    between = guesses.best_between(table[start], nothing, ratios, no_gap)
+    view(work.suited)[item] = guesses.suited_classes(table[start], ratios, logs, between)
     # Where outliers explain an item, the other item may explain it instead, whatever the gap.
     plain = items.log_outliers[start] == 0 and allowed[start] > LEAST_PLAIN_SHARE
     for reading in range(start, stop):
@@ -102,9 +104,9 @@ def _prepare_item(classes: View, logs: View, items: Items, work: Workspace, item
         allowed[reading] = (
             math.exp((log_share + READING_SLACK * depth) / (len(ratios) + GAP_POWER)) if plain else np.inf
         )
-    between = guesses.best_between(first, view(work.summaries)[len(items.log_outliers)], ratios, filled(0.0))
-    guide[BETWEEN_ALONE] = between if plain else filled(np.inf)
-    guide[SUITED] = guesses.suited_classes(first, ratios, logs, between)
+        ceilings[reading] = between
+        if not plain and lane(table[reading, COUNT], 0):
+            ceilings[reading] = guesses.best_with_repairs(table[reading], nothing, ratios, no_gap, scratch)
 
 
 @step
@@ -134,24 +136,23 @@ def sum_readings(
     Unlikely readings are tried only if they close enough of the gap between the items to make up for that.
     Gives the log of the sum, and the readings and term at which it passed `target`, as `add_terms` does.
     """
-    table, guides, scratch = view(work.summaries), view(work.guides), view(work.scratch)
+    table, ceilings, scratch = view(work.summaries), view(work.ceilings), view(work.scratch)
     size, left, allowed, sums = len(ratios), work.gaps_left, work.gaps_allowed, (log_known, 1.0)
-    ceiling = scratch[CEILING, 0] = filled(np.inf)
+    slack = np.inf  # The first readings are always tried, so that the others have a sum to be judged by.
     if pair[1] >= 0:
-        first, second, one, other = table[firsts[0]], table[seconds[0]], guides[pair[0]], guides[pair[1]]
+        first, second = table[firsts[0]], table[seconds[0]]
+        suited = view(work.suited)[pair[0]] + view(work.suited)[pair[1]]
         usual = guesses.usual_gap(first, second, size)
-        scale = choose(
-            one[SUITED] + other[SUITED], 1 / (guesses.least_gap(first, second, size) + usual), np.inf
-        )
+        scale = choose(suited, 1 / (guesses.least_gap(first, second, size) + usual), np.inf)
         _measure_gaps(table, firsts, second, usual, scale, size, left)
         _measure_gaps(table, seconds, first, usual, scale, size, left)
-        ceiling = larger(one[BETWEEN_ALONE], other[BETWEEN_ALONE]) + CEILING_SLACK * depth
     for i in range(firsts[0], firsts[1]):
         for j in range(seconds[0], seconds[1]):
             unlikely = pair[1] >= 0 and 1 - SYNERGY * (2 - left[i] - left[j]) > allowed[i] * allowed[j]
             if not unlikely and lane(table[i, COUNT] + table[j, COUNT], 0):
+                scratch[CEILING, 0] = larger(ceilings[i], ceilings[j]) + slack
                 sums, term = add_terms(ratios, logs, table[i], table[j], scratch, sums, depth, target)
-                scratch[CEILING, 0] = ceiling
+                slack = CEILING_SLACK * depth if pair[1] >= 0 else np.inf
                 if term[0] >= 0:
                     return target, (i, j), term
     return sums[0] + math.log(sums[1]), (firsts[1] - 1, seconds[1] - 1), NO_TERM
