@@ -53,6 +53,8 @@ def _lane(typing: Any, vector: Any, index: Any) -> Any:
         # An index that is plainly in range lets LLVM load the one lane from memory.
         return builder.extract_element(values[0], builder.and_(values[1], values[1].type(WIDTH - 1)))
 
+    if index == types.none:
+        return vector(vector, index), lambda context, builder, signature, values: values[0]
     return types.float64(vector, index), emit
 
 
@@ -89,6 +91,8 @@ def _take(typing: Any, vector: Any, indices: Any) -> Any:
 
 
 lane: Callable[[Lanes, int], float] = _lane
+# Gives every lane if the index is None. Code that is compiled for an index then works on plain numbers.
+lane_or_all: Callable[[Lanes, int | None], Lanes] = _lane
 # Each lane of the result is the lane of the first argument that the second names.
 take: Callable[[Lanes, Lanes], Lanes] = _take
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))

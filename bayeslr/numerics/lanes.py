@@ -172,18 +172,31 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _locate_lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    address, _ = _locate(context, builder, signature.args, values)
+    return builder.gep(builder.bitcast(address, ir.DoubleType().as_pointer()), [values[2]])
+
+
+@intrinsic
+def _get_lane(typing: Any, vector: Any, entry: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_locate_lane(context, builder, signature, values))
+
+    return types.float64(vector, types.intp, types.intp), emit
+
+
 @intrinsic
 def _set_lane(typing: Any, vector: Any, entry: Any, index: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, _ = _locate(context, builder, signature.args, values)
-        numbers = builder.bitcast(address, ir.DoubleType().as_pointer())
-        builder.store(values[3], builder.gep(numbers, [values[2]]))
+        builder.store(values[3], _locate_lane(context, builder, signature, values))
         return context.get_dummy_value()
 
     return types.none(vector, types.intp, types.intp, types.float64), emit
 
 
-# Sets one lane of one entry of a vector.
+# These get and set one lane of one entry of a vector. In a loop over the lanes, `lane_math.lane` is slower:
+# it may store the whole entry at every turn.
+get_lane: Callable[[View, int, int], float] = _get_lane
 set_lane: Callable[[View, int, int, float], None] = _set_lane
 
 

@@ -26,7 +26,7 @@ from bayeslr.models.robust.summaries import (
 from bayeslr.models.robust.terms import NO_TERM
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane
-from bayeslr.numerics.lanes import View, filled, view
+from bayeslr.numerics.lanes import View, filled, sqrt, view
 from bayeslr.types import Array
 
 # Items 0 and 1 are the control and the recovered item: each alone, and then as one source.
@@ -150,11 +150,11 @@ def _draw_source(
             spread,
             reach,
         )
-        a, b, c, first_pull, second_pull = slip_terms(
+        a, b, c, first_move, second_move = slip_terms(
             first, second, ratios, group, r, s, filled(REACHES[reach])
         )
-        second_move = (second_pull + rng.standard_normal()) / c
-        moves = lane((first_pull + rng.standard_normal() - b * second_move) / a, 0), lane(second_move, 0)
+        second_move += rng.standard_normal() / sqrt(c)
+        moves = lane(first_move + rng.standard_normal() / sqrt(a) - b * second_move, 0), lane(second_move, 0)
     for side in range(2 if source == TOGETHER else 1):
         for kind in range(LABELS):
             labels[kind, own + side] = labels[kind, own]

@@ -16,7 +16,7 @@ from bayeslr.models.robust.summaries import (
     readings_of,
     summarise_readings,
 )
-from bayeslr.models.robust.terms import CEILING, NO_TERM, Term, add_terms
+from bayeslr.models.robust.terms import CEILING, NO_TERM, NOTES, Term, add_terms
 from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import kernel, step
 from bayeslr.numerics.lane_math import lane, larger, largest
@@ -51,7 +51,7 @@ class Workspace(NamedTuple):
     def of(cls, items: Items) -> Workspace:
         size, count, readings = len(items.directions), len(items.row_starts), len(items.log_outliers) + 1
         longest, summary = np.diff(items.row_starts).max(), MEAN + 2 * size
-        shapes = (longest, size), (readings, summary), (CEILING + 1, summary), (count,), (readings,)
+        shapes = (longest, size), (readings, summary), (NOTES + 1, summary), (count,), (readings,)
         projected, summaries, scratch, suited, ceilings = (lanes.zeros(*shape) for shape in shapes)
         return cls(projected, summaries, scratch, suited, ceilings, np.empty(count), *np.ones((2, readings)))
 
@@ -75,7 +75,7 @@ def _weigh_item(
     summarise_readings(classes, logs, items, item, view(work.projected), table)
     (start, stop), nothing = readings_of(items, item), table[len(items.log_outliers)]
     peak = out[stop - 1] = log_all_wild(table, (start, stop))
-    scratch[CEILING, 0] = np.inf
+    scratch[NOTES, CEILING] = np.inf
     for reading in range(start, stop - 1):
         sums = peak - (depths[0] - depths[1]), 0.0
         top, mass = add_terms(ratios, logs, table[reading], nothing, scratch, sums, depths[1], np.inf)[0]
@@ -150,7 +150,7 @@ def sum_readings(
         for j in range(seconds[0], seconds[1]):
             unlikely = pair[1] >= 0 and 1 - SYNERGY * (2 - left[i] - left[j]) > allowed[i] * allowed[j]
             if not unlikely and lane(table[i, COUNT] + table[j, COUNT], 0):
-                scratch[CEILING, 0] = larger(ceilings[i], ceilings[j]) + slack
+                scratch[NOTES, CEILING] = larger(ceilings[i], ceilings[j]) + slack
                 sums, term = add_terms(ratios, logs, table[i], table[j], scratch, sums, depth, target)
                 slack = CEILING_SLACK * depth if pair[1] >= 0 else np.inf
                 if term[0] >= 0:

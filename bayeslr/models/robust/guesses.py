@@ -8,15 +8,16 @@ import numpy as np
 
 from bayeslr.models.robust.means import mean_terms, slip_terms
 from bayeslr.models.robust.population import CLASS, DETERMINANT
-from bayeslr.models.robust.scales import GRIDS, OFFSETS, SPREAD, SPREAD_LOGS, SPREAD_RECIPROCALS
+from bayeslr.models.robust.scales import LOG_SPREADS, OFFSETS, SPREAD, SPREADS
 from bayeslr.models.robust.summaries import COUNT, FAULTY, MEAN, SCATTER, STIFFNESS
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, larger, largest, log
-from bayeslr.numerics.lanes import WIDTH, Lanes, View, filled, view
+from bayeslr.numerics.lanes import WIDTH, Lanes, View, filled, get_lane
 
 # In natural logs: what other scales may add to the room that a fault's repairs have, and how much worse
 # than the best a class may suit an item and still be worth a look.
 ROOM_MARGIN, CLASS_DEPTH = 2.5, 8.0
+_HALF_PRECISIONS = 0.5 / SPREADS
 
 
 @step
@@ -32,7 +33,7 @@ def best_between(first: View, second: View, ratios: View, gap: Lanes) -> Lanes:
     log_widest = log(widest)
     for fall in (0.0, 4.0, 8.0, 12.0, 30.0):
         reach = widest * math.exp(-fall)
-        distance, log_determinant = mean_terms(first, second, share, ratios, -1, reach, noise)
+        distance, log_determinant = mean_terms(first, second, share, ratios, None, reach, noise)
         stretch = log(larger(distance * (1 / size), 0.02))
         unlikely = 0.7 * larger(stretch + log_widest - fall, 0.0)
         best = larger(-0.5 * (log_determinant + size * (stretch + 1)) - unlikely, best)
@@ -42,27 +43,24 @@ def best_between(first: View, second: View, ratios: View, gap: Lanes) -> Lanes:
 @step
 def best_spread(logs: View, df: float, scatter: Lanes) -> Lanes:
     """Give the largest term of the sum over s."""
-    grids = view(GRIDS)
-    best, constants = filled(-np.inf), logs[SPREAD] - 0.5 * df * grids[SPREAD_LOGS]
+    best = filled(-np.inf)
     for spread in range(WIDTH):
-        best = larger(
-            lane(constants, spread) - scatter * (0.5 * lane(grids[SPREAD_RECIPROCALS], spread)), best
-        )
+        constant = get_lane(logs, SPREAD, spread) - 0.5 * df * LOG_SPREADS[spread]
+        best = larger(constant - scatter * _HALF_PRECISIONS[spread], best)
     return best
 
 
 @step
 def _repair(first: View, second: View, ratios: View, offset: float, out: View) -> Lanes:
     """Give both summaries with their best repairs when s = t = 1, and the log of the room for repairs."""
-    a, b, c, first_pull, second_pull = slip_terms(first, second, ratios, -1, offset, 1.0, filled(1.0))
-    size, second_move = len(ratios), second_pull / c
-    first_move = (first_pull - b * second_move) / a
+    a, b, c, first_move, second_move = slip_terms(first, second, ratios, None, offset, 1.0, filled(1.0))
+    size, first_move = len(ratios), first_move - b * second_move
     for entry in range(MEAN):
         out[0, entry], out[1, entry] = first[entry], second[entry]
     for axis in range(MEAN, MEAN + size):
         out[0, axis] = first[axis] + first_move * first[axis + size]
         out[1, axis] = second[axis] + second_move * second[axis + size]
-    return ROOM_MARGIN * (first[FAULTY] + second[FAULTY]) - log(a * c)
+    return ROOM_MARGIN * (first[FAULTY] + second[FAULTY]) - 0.5 * log(a * c)
 
 
 @step

@@ -38,7 +38,7 @@ def _log_fit(summary: View, ratios: View, labels: View) -> Lanes:
     (r, s, t), count = scales_of(labels), summary[COUNT]
     log_s = take(view(GRIDS)[SPREAD_LOGS], labels[SPREAD])
     within = (count - 1) * len(ratios) * log_s + summary[SCATTER] / s
-    distance, log_determinant = mean_terms(summary, summary, 0.0, ratios, -1, t, s * (1 / count + r))
+    distance, log_determinant = mean_terms(summary, summary, 0.0, ratios, None, t, s * (1 / count + r))
     return choose(count, -0.5 * (within + distance + log_determinant), 0)
 
 

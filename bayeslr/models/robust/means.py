@@ -1,14 +1,14 @@
 """The density of the mean of a source's items, with the source's own mean and any slips integrated out.
 
-The lanes are classes where `group` is negative, and otherwise values of a scale within that class.
+The lanes are classes where `group` is None, and otherwise values of a scale within that class.
 """
 
 from __future__ import annotations
 
 from bayeslr.models.robust.summaries import COUNT, FAULTY, MEAN, STIFFNESS
 from bayeslr.numerics.compiling import step
-from bayeslr.numerics.lane_math import lane, larger, log
-from bayeslr.numerics.lanes import Lanes, View, filled, sqrt
+from bayeslr.numerics.lane_math import lane, lane_or_all, larger, log
+from bayeslr.numerics.lanes import Lanes, View, filled
 
 # Variances are multiplied together in runs of this length, short enough not to overflow.
 RUN = 12
@@ -22,7 +22,7 @@ def item_weight(count: Lanes, offset: Lanes) -> Lanes:
 
 @step
 def mean_terms(
-    first: View, second: View, share: float, ratios: View, group: int, reach: Lanes, noise: Lanes
+    first: View, second: View, share: float, ratios: View, group: int | None, reach: Lanes, noise: Lanes
 ) -> tuple[Lanes, Lanes]:
     """Give the squared distance and log determinant of a mean whose variances are `reach * ratios + noise`.
 
@@ -32,13 +32,9 @@ def mean_terms(
     for start in range(0, len(ratios), RUN):
         numerator, product = filled(0.0), filled(1.0)
         for axis in range(start, min(start + RUN, len(ratios))):
-            if group < 0:
-                mean = first[MEAN + axis] * (1 - share) + second[MEAN + axis] * share
-                square, variance = mean * mean, reach * ratios[axis] + noise
-            else:
-                one = lane(first[MEAN + axis], group) * (1 - share) + lane(second[MEAN + axis], group) * share
-                square, variance = filled(one * one), reach * lane(ratios[axis], group) + noise
-            numerator = numerator * variance + square * product
+            x, y = lane_or_all(first[MEAN + axis], group), lane_or_all(second[MEAN + axis], group)
+            mean, variance = x * (1 - share) + y * share, reach * lane_or_all(ratios[axis], group) + noise
+            numerator = numerator * variance + mean * mean * product
             product *= variance
         distance += numerator / product
         log_determinant += log(product)
@@ -46,38 +42,34 @@ def mean_terms(
 
 
 @step
-def _entry(summary: View, index: int, group: int) -> Lanes:
-    return summary[index] if group < 0 else filled(lane(summary[index], group))
-
-
-@step
 def slip_terms(
-    first: View, second: View, ratios: View, group: int, offset: float, spread: float, reach: Lanes
+    first: View, second: View, ratios: View, group: int | None, offset: float, spread: float, reach: Lanes
 ) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
     """Give the normal density of how far the repairs move each item's mean.
 
-    That is `a`, `b` and `c` of its precision's factor [[a, 0], [b, c]], and its mean times that factor.
+    The second item's move has the precision `c`. Given that move, the first's has the precision `a`, and its
+    mean falls by `b` times that move. Gives `a`, `b` and `c`, and the two means before that fall.
     """
     size = len(ratios)
     one, other = item_weight(lane(first[COUNT], 0), offset), item_weight(lane(second[COUNT], 0), offset)
     share, noise = other / (one + other), spread / (one + other)
-    gap_weight = one * share / spread
-    a, c = first[STIFFNESS] / spread + (1 - first[FAULTY]), second[STIFFNESS] / spread + (1 - second[FAULTY])
-    b, first_pull, second_pull = filled(0.0), filled(0.0), filled(0.0)
+    uu = uv = vv = u_mean = v_mean = filled(0.0)
+    cosine = u_gap = v_gap = 0 * lane_or_all(first[COUNT], group)
     for axis in range(size):
-        x, y = _entry(first, MEAN + axis, group), _entry(second, MEAN + axis, group)
-        u, v = _entry(first, MEAN + size + axis, group), _entry(second, MEAN + size + axis, group)
-        precision = 1 / (reach * _entry(ratios, axis, group) + noise)
-        towards_class, towards_other = (x * (1 - share) + y * share) * precision, gap_weight * (x - y)
-        a += u * u * (gap_weight + (1 - share) * (1 - share) * precision)
-        b += u * v * (share * (1 - share) * precision - gap_weight)
-        c += v * v * (gap_weight + share * share * precision)
-        first_pull -= u * ((1 - share) * towards_class + towards_other)
-        second_pull -= v * (share * towards_class - towards_other)
-    a = sqrt(a)
-    b, first_pull = b / a, first_pull / a
-    c = sqrt(larger(c - b * b, 1e-15 * c))
-    return a, b, c, first_pull, (second_pull - b * first_pull) / c
+        x, y = lane_or_all(first[MEAN + axis], group), lane_or_all(second[MEAN + axis], group)
+        u, v = lane_or_all(first[MEAN + size + axis], group), lane_or_all(second[MEAN + size + axis], group)
+        mean, precision = x * (1 - share) + y * share, 1 / (reach * lane_or_all(ratios[axis], group) + noise)
+        uu, uv, vv = uu + u * u * precision, uv + u * v * precision, vv + v * v * precision
+        u_mean, v_mean = u_mean + u * mean * precision, v_mean + v * mean * precision
+        cosine, u_gap, v_gap = cosine + u * v, u_gap + u * (x - y), v_gap + v * (x - y)
+    # An item with no fault gets a move of precision 1 that changes nothing.
+    gap_weight, faulty = one * share / spread, (lane(first[FAULTY], 0), lane(second[FAULTY], 0))
+    a = (1 - share) ** 2 * uu + (lane(first[STIFFNESS], 0) / spread + (gap_weight if faulty[0] else 1.0))
+    c = share**2 * vv + (lane(second[STIFFNESS], 0) / spread + (gap_weight if faulty[1] else 1.0))
+    cross, variance = share * (1 - share) * uv - gap_weight * cosine, 1 / a
+    first_move = ((share - 1) * u_mean - gap_weight * u_gap) * variance
+    c = larger(c - cross * cross * variance, 1e-15 * c)
+    return a, cross * variance, c, first_move, (gap_weight * v_gap - share * v_mean - cross * first_move) / c
 
 
 @step
@@ -89,7 +81,7 @@ def log_between(
     share, noise = other / (one + other), filled(spread / (one + other))
     distance, log_determinant = mean_terms(first, second, share, ratios, group, reach, noise)
     if lane(first[FAULTY] + second[FAULTY], 0):
-        a, _, c, first_pull, second_pull = slip_terms(first, second, ratios, group, offset, spread, reach)
-        distance -= first_pull * first_pull + second_pull * second_pull
-        log_determinant += 2 * log(a * c)
+        a, _, c, first_move, second_move = slip_terms(first, second, ratios, group, offset, spread, reach)
+        distance -= a * first_move * first_move + c * second_move * second_move
+        log_determinant += log(a * c)
     return -0.5 * (distance + log_determinant)

@@ -23,14 +23,15 @@ from bayeslr.models.robust.scales import (
 from bayeslr.models.robust.summaries import COUNT, DROPPED, LOG_READING, MEAN, SCATTER
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import exp, lane, larger, largest, log, total
-from bayeslr.numerics.lanes import WIDTH, View, any_lane, choose, filled, view
+from bayeslr.numerics.lanes import WIDTH, View, any_lane, choose, filled, get_lane, view
 
 # A sum is held as (peak, mass), for `mass * exp(peak)`. A term is named by its class, offset and spread.
 Sum = tuple[float, float]
 Term = tuple[int, int, int]
 NO_TERM = (-1, -1, -1)
-# The scratch that `add_terms` takes holds two summaries, and then the ceiling.
-CEILING = 2
+# The scratch that `add_terms` takes holds two summaries, and then these notes.
+NOTES = 2
+CEILING, WANTED, KNOWN, OFFSET_TERMS, GAP_WEIGHTS = range(5)
 
 
 @step
@@ -39,10 +40,10 @@ def add_terms(
 ) -> tuple[Sum, Term]:
     """Add terms to a sum, but for those that lie more than `depth` below its peak.
 
-    `scratch[CEILING, 0]` bounds each class's log density of the items' mean. If the log of the sum passes
+    `scratch[NOTES, CEILING]` bounds each class's log density of the items' mean. If the log of the sum passes
     `target`, the work stops, and the last term is given too.
     """
-    (peak, mass), grids, size = sums, view(GRIDS), len(ratios)
+    (peak, mass), grids, size, notes = sums, view(GRIDS), len(ratios), scratch[NOTES]
     counts, offsets = (lane(first[COUNT], 0), lane(second[COUNT], 0)), grids[OFFSET]
     count, paired = counts[0] + counts[1], counts[0] * counts[1] > 0
     df = (count - 1) * size - lane(first[DROPPED] + second[DROPPED], 0)
@@ -51,16 +52,16 @@ def add_terms(
     # These have a lane for each offset.
     second_weights = item_weight(counts[1], offsets)
     weights = item_weight(counts[0], offsets) + second_weights
-    gap_weights = second_weights * (1 - second_weights / weights)
+    notes[GAP_WEIGHTS] = second_weights * (1 - second_weights / weights)
     stretch = (1 + offsets * counts[0]) * (1 + offsets * counts[1]) * weights
-    offset_terms = logs[OFFSET] - 0.5 * size * log(stretch)
+    notes[OFFSET_TERMS] = logs[OFFSET] - 0.5 * size * log(stretch)
     # These have a lane for each class.
     scatter, within = first[SCATTER] + second[SCATTER], filled(-np.inf)
     for offset in range(len(OFFSETS) if paired else 1):
-        best = guesses.best_spread(logs, df, scatter + gap * lane(gap_weights, offset))
-        within = larger(best + lane(offset_terms, offset), within)
+        best = guesses.best_spread(logs, df, scatter + gap * get_lane(notes, GAP_WEIGHTS, offset))
+        within = larger(best + get_lane(notes, OFFSET_TERMS, offset), within)
     class_terms = first[LOG_READING] + second[LOG_READING] + logs[CLASS] + count * logs[DETERMINANT]
-    if not any_lane(class_terms + within + scratch[CEILING, 0] > peak - depth):
+    if not any_lane(class_terms + within + notes[CEILING] > peak - depth):
         return sums, NO_TERM
     hopes = larger(
         class_terms + within + guesses.best_with_repairs(first, second, ratios, gap, scratch), -np.inf
@@ -75,20 +76,25 @@ def add_terms(
         for axis in range(MEAN, MEAN + size if paired else 0):
             unrepaired += (lane(first[axis], group) - lane(second[axis], group)) ** 2
         # The class's largest terms go first, so that the peak is known when the others are judged.
-        large = lane(within, group) - 1
+        class_term, large = lane(class_terms, group), lane(within, group) - 1
+        halves = 0.5 * grids[SPREAD_RECIPROCALS]
+        by_spread, repaired = spread_terms - lane(scatter, group) * halves, lane(gap, group)
         for turn in range(2 * len(OFFSETS)):
             offset, least, most = turn, large, np.inf
             if turn >= len(OFFSETS):
-                offset, least, most = turn - len(OFFSETS), lane(within, group) + peak - hope - depth, large
-            halves = 0.5 * grids[SPREAD_RECIPROCALS]
-            no_gap = spread_terms + lane(offset_terms, offset) - lane(scatter, group) * halves
-            by_gap = lane(gap_weights, offset) * halves
-            hoped, known = no_gap - lane(gap, group) * by_gap, no_gap - unrepaired * by_gap
-            for spread in range(WIDTH if largest(hoped) > least else 0):
-                if not least < lane(hoped, spread) <= most:
+                offset, least, most = turn - len(OFFSETS), large + 1 + peak - hope - depth, large
+            no_gap = by_spread + get_lane(notes, OFFSET_TERMS, offset)
+            by_gap = get_lane(notes, GAP_WEIGHTS, offset) * halves
+            hoped = no_gap - repaired * by_gap
+            wanted = choose(hoped > most, 0.0, hoped > least)
+            if not any_lane(wanted):
+                continue
+            notes[WANTED], notes[KNOWN] = wanted, no_gap - unrepaired * by_gap + class_term
+            for spread in range(WIDTH):
+                if not get_lane(notes, WANTED, spread):
                     continue
                 r, s = OFFSETS[offset], SPREADS[spread]
-                by_reach = logs[REACH] + (lane(class_terms, group) + lane(known, spread))
+                by_reach = logs[REACH] + get_lane(notes, KNOWN, spread)
                 by_reach += log_between(first, second, ratios, group, r, s, grids[REACH])
                 top = largest(by_reach)
                 if top > peak:
