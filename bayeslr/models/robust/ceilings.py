@@ -10,10 +10,10 @@ from bayeslr.models.robust.scales import MOST_FAVOUR
 from bayeslr.models.robust.summaries import Items
 from bayeslr.models.robust.twins import DEPTH, Twins
 from bayeslr.models.robust.urn import limited
+from bayeslr.numerics.memo import Memo
 from bayeslr.numerics.ratios import ratio_of_means, relative_error_of_mean
 from bayeslr.types import LN10, Array, Indices
 
-BATCH = 64
 # A favour is worked out only if the largest possible one would give twins these odds under M2.
 LEAST_ODDS = 0.1
 
@@ -39,18 +39,19 @@ class Ceilings:
 
     def __init__(self, twins: Twins, draws: Packed) -> None:
         self._twins, self._draws, self._log_rates = twins, draws, twins.log_rates(draws)
-        self._known: dict[bytes, Array] = {}
+        self._known: Memo[Array] = Memo()
 
     def chances(self, items: Items) -> Array:
         """Give each item's chance of a twin, and then the errors of those."""
         rows = items.split_rows()
-        new = [item for item in rows if item.tobytes() not in self._known]
-        for start in range(0, len(new), BATCH):
-            batch = new[start : start + BATCH]
-            by_chain = self._twins.chances(self._twins.neighbours(batch), self._draws, self._log_rates).means
-            found = by_chain.mean(axis=0) * [np.ones(len(batch)), relative_error_of_mean(by_chain)]
-            self._known.update(zip((item.tobytes() for item in batch), found.T, strict=True))
-        return np.transpose([self._known[item.tobytes()] for item in rows])
+
+        def find(places: list[int]) -> Array:
+            neighbours = self._twins.neighbours([rows[place] for place in places])
+            by_chain = self._twins.chances(neighbours, self._draws, self._log_rates).means
+            means = by_chain.mean(axis=0)
+            return np.column_stack([means, means * relative_error_of_mean(by_chain)])
+
+        return np.transpose(self._known.get(rows, find))
 
     def applied(self, values: Array, errors: Array, chances: Array, items: Items, pairs: Indices) -> Array:
         """Give log10 values and errors with twins, from those without, and the chances with their errors."""

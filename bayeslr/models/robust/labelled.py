@@ -17,15 +17,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _MATRIX = ("feature", "feature2")
+_SHARED = ("unevenness", "tail_width", "wild_rate", "fault_rate", "sparing")
+_POPULATION = ("class_share", "class_mean", "class_axes", "class_ratio", *_SHARED)
 DIMENSIONS = {
     "mu": ("feature",),
     "B": _MATRIX,
     "W": _MATRIX,
-    "unevenness": (),
-    "tail_width": (),
-    "wild_rate": (),
-    "fault_rate": (),
-    "sparing": (),
+    **dict.fromkeys(_SHARED, ()),
     "twin_favour": (),
     "class_share": ("class",),
     "class_mean": ("class", "feature"),
@@ -68,11 +66,7 @@ def variables(states: State, settings: Settings, problem: Problem) -> dict[str, 
         "mu": mean,
         "B": _pooled(roots, shares * population.ratios, to_units) + (shares * offsets).mT @ offsets,
         "W": _pooled(roots, shares, to_units),
-        "unevenness": population.unevenness,
-        "tail_width": population.tail_width,
-        "wild_rate": population.wild_rate,
-        "fault_rate": population.fault_rate,
-        "sparing": population.sparing,
+        **{name: getattr(population, name) for name in _SHARED},
         "class_share": population.shares,
         "class_mean": means,
         "class_axes": np.tensordot(population.axes, settings.matrix, 1),
@@ -120,17 +114,12 @@ def by_chain(parameters: xr.Dataset) -> Iterator[dict[str, Array]]:
         yield {name: values[chain] for name, values in arrays.items()}
 
 
-def as_population(named: dict[str, Array], settings: Settings) -> Population:
-    axes = np.tensordot(named["class_axes"], np.linalg.inv(settings.matrix), 1)
-    return Population(
-        named["class_share"],
-        settings.working(named["class_mean"]),
-        axes,
-        named["class_ratio"],
-        np.linalg.slogdet(axes)[1],
-        named["unevenness"],
-        named["tail_width"],
-        named["wild_rate"],
-        named["fault_rate"],
-        named["sparing"],
-    )
+def population_rows(named: dict[str, Array]) -> Array:
+    """Give a row for each draw, of all that an item's density depends on."""
+    return np.hstack([named[name].reshape(len(named[name]), -1) for name in _POPULATION])
+
+
+def as_population(named: dict[str, Array], draws: list[int], settings: Settings) -> Population:
+    shares, means, axes, ratios, *rates = (named[name][draws] for name in _POPULATION)
+    axes = np.tensordot(axes, np.linalg.inv(settings.matrix), 1)
+    return Population(shares, settings.working(means), axes, ratios, np.linalg.slogdet(axes)[1], *rates)

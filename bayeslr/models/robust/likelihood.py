@@ -16,11 +16,12 @@ from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.readings import densities, read_items
-from bayeslr.models.robust.specific import favours_given_source, log_given_source
+from bayeslr.models.robust.specific import RECOVERED, favours_given_source, log_given_source
 from bayeslr.models.robust.state import State
 from bayeslr.models.robust.urn import Chances, limited
 from bayeslr.numerics.cores import available_cores
 from bayeslr.numerics.estimate import Estimate
+from bayeslr.numerics.memo import Memo
 from bayeslr.numerics.ratios import weighted_error
 from bayeslr.types import LN10, Array, Indices, Problem, Proposition
 
@@ -70,6 +71,7 @@ class RobustLikelihood:
         self._sweeps = int(np.clip(RUN_COST / self._visit_cost, LEAST_SWEEPS, MOST_SWEEPS))
         self._factor: Factor | None = None
         self._drawn_together: dict[int, xr.Dataset] = {}
+        self._log_densities: Memo[Array] = Memo()
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -125,6 +127,7 @@ class RobustLikelihood:
             assert chain is not None
             log_densities, states = chain.branch().visit(self._case, proposition, sweeps, stream, sweeps)
             named = labelled.variables(states, self._settings, self.problem)
+            self._log_densities.add(labelled.population_rows(named), log_densities)
             if self.problem == "specific":
                 return named | {"twin_favour": favours_given_source(named)}
             return named | {"twin_favour": self._case.favours(states.packed, log_densities)}
@@ -157,11 +160,14 @@ class RobustLikelihood:
         )
 
     def _chain_log_lr(self, named: dict[str, Array]) -> Array:
-        draws, items = labelled.as_population(named, self._settings).packed(), self._case.items
+        def work(places: list[int]) -> Array:
+            draws = labelled.as_population(named, places, self._settings).packed()
+            return densities(draws, self._case.items, CASE_SOURCES, self._case.depth)
+
+        log_densities = np.array(self._log_densities.get(labelled.population_rows(named), work))
         if self.problem == "common":
-            return common_log_lr(densities(draws, items, CASE_SOURCES, DEPTH))
-        in_population = densities(draws, items, CASE_SOURCES[1:2], DEPTH)[:, 0]
-        return log_given_source(named, items, self._settings) - in_population
+            return common_log_lr(log_densities)
+        return log_given_source(named, self._case.items, self._settings) - log_densities[:, RECOVERED]
 
     def log_lr(self, parameters: xr.Dataset) -> Array:
         with ThreadPoolExecutor(available_cores()) as pool:

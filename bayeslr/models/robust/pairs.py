@@ -14,6 +14,7 @@ from bayeslr.models.robust.ensemble import LEAST_CHAINS, Ensemble
 from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.readings import Readings, alone, densities, pair_densities, read_items
 from bayeslr.models.robust.summaries import Items
+from bayeslr.numerics.memo import Memo
 from bayeslr.numerics.ratios import ratio_of_means
 from bayeslr.types import LN10, Array, Indices
 
@@ -65,7 +66,7 @@ class RobustScorer:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble, self._draws = ensemble, ensemble.draws(STAGES[-1][0])
-        self._known: dict[bytes, Readings] = {}
+        self._known: Memo[Readings] = Memo()
         self._ceilings = Ceilings(ensemble.twins, self._draws.take(slice(LEAST_CHAINS)))
 
     def _read(self, controls: Measurements, recovered: Measurements) -> Items:

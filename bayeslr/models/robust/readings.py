@@ -15,6 +15,7 @@ from bayeslr.models.robust.density import Workspace, log_densities, log_reading_
 from bayeslr.models.robust.population import Mask, Packed
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.summaries import Items, starts_of
+from bayeslr.numerics.memo import Memo
 from bayeslr.types import Array, Indices
 
 # Every subset of this many of the most outlying rows is tried, and any one of a longer list.
@@ -23,7 +24,6 @@ FREE_ROWS, SINGLE_ROWS = 5, 24
 CHOICES_WITH_SLIPS, SLIPS_TRIED = 8, 16
 # A slip in all of an item's rows may be what makes it match another, so it is kept this much deeper.
 WHOLE_SLIP_DEPTH = 12.0
-BATCH = 32
 
 
 class Readings(NamedTuple):
@@ -160,22 +160,21 @@ def read_items(
     settings: Settings,
     draws: Packed,
     depth: float,
-    known: dict[bytes, Readings] | None = None,
+    known: Memo[Readings] | None = None,
 ) -> Items:
     """Prepare every source of some data sets as an item, judging its readings by some draws.
 
     Calls with the same draws and depth may share `known`, so that no item is judged twice.
     """
     rows = [item for part in data for item in item_rows(part, settings)]
-    known = {} if known is None else known
-    new = [item for item in rows if item.tobytes() not in known]
-    for start in range(0, len(new), BATCH):
-        batch = new[start : start + BATCH]
+
+    def judge(places: list[int]) -> list[Readings]:
+        batch = [rows[place] for place in places]
         plain = _plausible(batch, list(map(_with_wild_rows, batch)), settings, draws, (depth, depth))
         slipped = [_with_slips(item, each, settings) for item, each in zip(batch, plain, strict=True)]
-        judged = _plausible(batch, slipped, settings, draws, (depth, depth + WHOLE_SLIP_DEPTH))
-        known.update(zip((item.tobytes() for item in batch), judged, strict=True))
-    return as_items(rows, [known[item.tobytes()] for item in rows], settings)
+        return _plausible(batch, slipped, settings, draws, (depth, depth + WHOLE_SLIP_DEPTH))
+
+    return as_items(rows, (known or Memo()).get(rows, judge), settings)
 
 
 def alone(items: Indices) -> Indices:
