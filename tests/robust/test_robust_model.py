@@ -149,6 +149,21 @@ def test_compare_on_both_problems():
     )
 
 
+@pytest.mark.parametrize("problem", ["common", "specific"])
+def test_the_lr_is_a_function_of_the_named_parameters(problem):
+    model, items = fit(BACKGROUND[:8], problem=problem), (sources(ITEMS[:1, :3]), sources(ITEMS[1:2, 3:]))
+    drawing, fresh = model.likelihood(*items), model.likelihood(*items)
+    rng = np.random.default_rng(1)
+    drawing.log_moment(1, 10.0, rng)  # A rough Bayes factor is enough here.
+    posterior = drawing.posterior("M1", 160, rng)
+    log_lrs = drawing.log_lr(posterior)
+    assert fresh.log_lr(posterior) == pytest.approx(log_lrs, abs=1e-5)
+    assert drawing.log_lr(posterior.isel(chain=[5, 2], draw=[4])) == pytest.approx(log_lrs[[5, 2], 4:])
+    posterior["wild_rate"].values[:] = 0.5
+    assert drawing.log_lr(posterior) == pytest.approx(fresh.log_lr(posterior))
+    assert drawing.log_lr(posterior) != pytest.approx(log_lrs, abs=0.01)
+
+
 def test_an_unused_source_prior_is_reported():
     model = fit(BACKGROUND[:5], default_prior(sources(BACKGROUND)), "specific")
     assert model.prior.source is None

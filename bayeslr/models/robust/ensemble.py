@@ -21,8 +21,9 @@ from bayeslr.numerics.cores import available_cores
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# Every job takes this many chains, and up to `KEPT_CHAINS` are kept for the next.
-LEAST_CHAINS, KEPT_CHAINS = 32, 128
+# Every job starts with the first chains. Where the grouping of the sources matters, it takes at least
+# `LEAST_CHAINS`. Up to `KEPT_CHAINS` are kept for the next job.
+FIRST_CHAINS, LEAST_CHAINS, KEPT_CHAINS = 16, 32, 128
 # A chain warms up for about this long, in the units of `Background.sweep_cost`, within these sweeps.
 WARM_UP_COST, LEAST_WARM_UP, MOST_WARM_UP = 24_000, 80, 1000
 # Many pairs share all the kept chains if their warm-up costs at most this, with draws from this many sweeps.
@@ -65,7 +66,7 @@ class Ensemble:
         """One draw from each of the first chains."""
         rng = np.random.default_rng(self.seed)
         return State.stacked(
-            on_all_cores(lambda number, _: self.chain(number).state, range(LEAST_CHAINS), rng)
+            on_all_cores(lambda number, _: self.chain(number).state, range(FIRST_CHAINS), rng)
         ).packed
 
     @cached_property

@@ -14,7 +14,8 @@ from bayeslr.numerics.estimate import Estimate
 from bayeslr.numerics.ratios import jackknife_error, relative_error_of_mean, weighted_error
 from bayeslr.types import Array, Proposition
 
-DECIDING_SHARE = 0.9
+# Twins decide the value at the first share of M2's posterior, and beyond doubt at the second.
+DECIDING_SHARE, SURE_SHARE = 0.9, 0.99
 
 
 class Factor(NamedTuple):
@@ -24,6 +25,7 @@ class Factor(NamedTuple):
     weights: dict[Proposition, Array]
     chances: Chances
     twin_share: float
+    surely_at_ceiling: bool  # It would be so if the value without twins were two errors lower.
 
     @classmethod
     def of(cls, runs: Sequence[dict[Proposition, Run]], by_chain: Sequence[Chances]) -> Factor:
@@ -34,9 +36,10 @@ class Factor(NamedTuple):
         by_draw = chances.means.mean(axis=1)
         favours = weights["M1"] * [run["M1"].favours.mean() for run in runs]
         chance, favour = by_draw.mean(), favours.mean()
-        value, without, unflattened = (
+        lowest_apart = min(apart.value, bridge.unflattened) - 2 * apart.error
+        value, without, unflattened, lowest = (
             limited(np.asarray(each), chance, favour)
-            for each in (apart.value, bridge.without_groups, bridge.unflattened)
+            for each in (apart.value, bridge.without_groups, bridge.unflattened, lowest_apart)
         )
         share = float(chance * favour * math.exp(value))
         error = math.hypot(
@@ -46,7 +49,8 @@ class Factor(NamedTuple):
             share * weighted_error(favours, weights["M1"]),
         )
         doubts = apart.doubts * (share < DECIDING_SHARE)
-        return cls(Estimate(float(value), error, doubts), weights, chances, share)
+        sure = chance * favour * math.exp(lowest) >= SURE_SHARE
+        return cls(Estimate(float(value), error, doubts), weights, chances, share, sure)
 
     @property
     def at_ceiling(self) -> bool:

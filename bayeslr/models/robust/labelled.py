@@ -36,6 +36,7 @@ DIMENSIONS = {
 # Chains group the sources differently, so the classes and their pooled values differ between chains by
 # design. How much that matters shows in the log LR, which is always diagnosed.
 DIAGNOSED = ("wild_rate", "mu_s")
+BLOCK_DRAWS = 128
 
 
 def _source_variables(states: State, roots: Array, to_units: Array, settings: Settings) -> dict[str, Array]:
@@ -103,15 +104,17 @@ def with_twin_chance(posterior: xr.Dataset, chances: Array) -> xr.Dataset:
     return posterior.assign(twin_chance=(("chain", "draw"), chances))
 
 
-def by_chain(parameters: xr.Dataset) -> Iterator[dict[str, Array]]:
-    """Give each chain's variables, with the draws along the first axis."""
+def in_blocks(parameters: xr.Dataset) -> Iterator[dict[str, Array]]:
+    """Give the variables of some draws at a time, taking the chains in turn."""
     arrays = {
         name: parameters[name].transpose("chain", "draw", *dimensions).values
         for name, dimensions in DIMENSIONS.items()
         if name in parameters
     }
-    for chain in range(parameters.sizes["chain"]):
-        yield {name: values[chain] for name, values in arrays.items()}
+    places = np.arange(parameters.sizes["chain"] * parameters.sizes["draw"])
+    for start in places[::BLOCK_DRAWS]:
+        block = divmod(places[start : start + BLOCK_DRAWS], parameters.sizes["draw"])
+        yield {name: values[block] for name, values in arrays.items()}
 
 
 def population_rows(named: dict[str, Array]) -> Array:

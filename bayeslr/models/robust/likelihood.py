@@ -13,7 +13,7 @@ from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
 from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both
 from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
-from bayeslr.models.robust.ensemble import KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
+from bayeslr.models.robust.ensemble import FIRST_CHAINS, KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.readings import densities, read_items
 from bayeslr.models.robust.specific import RECOVERED, favours_given_source, log_given_source
@@ -102,7 +102,9 @@ class RobustLikelihood:
         if self._factor is None or sweeps > len(self._runs[0]["M2"].log_lrs):
             self._runs, self._chances, self._drawn_together = [], [], {}
             self._case = self._case._replace(depth=DEPTH + 3 * math.log(finer))
-            self._factor = self._add_chains(LEAST_CHAINS, sweeps, rng)
+            self._factor = self._add_chains(FIRST_CHAINS, sweeps, rng)
+            if not self._factor.surely_at_ceiling:
+                self._factor = self._add_chains(LEAST_CHAINS, sweeps, rng)
         sweeps = len(self._runs[0]["M2"].log_lrs)
         cost = self._ensemble.warm_up * self._ensemble.background.sweep_cost + 3.5 * sweeps * self._visit_cost
         most = int(min(finer**4, MOST_BUDGETS) * max(BUDGET / cost, LEAST_CHAINS))
@@ -159,7 +161,7 @@ class RobustLikelihood:
             posterior, np.where(twins, drawn(shape, rng, twins=True), drawn(shape, rng, twins=False))
         )
 
-    def _chain_log_lr(self, named: dict[str, Array]) -> Array:
+    def _log_lr_without_twins(self, named: dict[str, Array]) -> Array:
         def work(places: list[int]) -> Array:
             draws = labelled.as_population(named, places, self._settings).packed()
             return densities(draws, self._case.items, CASE_SOURCES, self._case.depth)
@@ -171,10 +173,9 @@ class RobustLikelihood:
 
     def log_lr(self, parameters: xr.Dataset) -> Array:
         with ThreadPoolExecutor(available_cores()) as pool:
-            apart = np.array(list(pool.map(self._chain_log_lr, labelled.by_chain(parameters))))
-        return limited(
-            apart, *(parameters[name].transpose("chain", "draw").values for name in TWIN_VARIABLES)
-        )
+            apart = np.concatenate(list(pool.map(self._log_lr_without_twins, labelled.in_blocks(parameters))))
+        chances, favours = (parameters[name].transpose("chain", "draw").values for name in TWIN_VARIABLES)
+        return limited(apart.reshape(chances.shape), chances, favours)
 
     def _second_moment(self, rng: np.random.Generator) -> Estimate:
         """Use E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -47,13 +49,16 @@ def log_given_source(named: dict[str, Array], items: Items, settings: Settings) 
     wild, terms = named["wild_rate"], []
     faults = np.column_stack([named["fault_rate"], named["sparing"]]).tolist()
     log_row = np.log1p(-wild) + np.log(whiten.diagonal(0, 1, 2)).sum(axis=1)
+
+    @cache
+    def log_fault(count: int, slips: int) -> Array:
+        return np.array([log_pattern(count, slips, rate, sparing, settings.size) for rate, sparing in faults])
+
     for reading in range(*items.reading_starts[RECOVERED : RECOVERED + 2]):
         clean = items.clean[slice(*items.clean_starts[reading : reading + 2])]
         slips, feature = items.slips[reading]
         count, direction = len(clean), whiten @ items.directions[feature]
-        log_fault = [log_pattern(count, slips, rate, sparing, settings.size) for rate, sparing in faults]
-        states = (
-            count * log_row + (len(rows) - count) * np.log(wild) + log_fault + items.log_outliers[reading]
-        )
+        states = count * log_row + (len(rows) - count) * np.log(wild) + log_fault(count, slips)
+        states += items.log_outliers[reading]
         terms.append(states + _log_clean(residuals[..., clean], slips, direction, named["offset_s"]))
     return logsumexp(terms, axis=0)
