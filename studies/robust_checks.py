@@ -1,7 +1,7 @@
 """Checks that the robust model's Bayes factor is the one its definition implies, with an honest error.
 
 Usage: python studies/robust_checks.py [calibration] [independent] [errors] [pooled] [misleading] [longer]
-[pairs] [exact_ratios]
+[pairs] [skipped] [exact_ratios]
 """
 
 import sys
@@ -18,7 +18,9 @@ from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.protocol import pair_tolerance
 from bayeslr.models.robust import ensemble, generating
-from bayeslr.models.robust.case import CASE_SOURCES, Case, common_log_lr
+from bayeslr.models.robust import likelihood as one_pair
+from bayeslr.models.robust import pairs as many_pairs
+from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import Ensemble, on_all_cores
 from bayeslr.models.robust.model import RobustModel
 from bayeslr.models.robust.population import Population
@@ -181,6 +183,11 @@ def errors(seeds: int = 12) -> Rows:
             yield name, kind, value.mean(), value.std(ddof=1), np.sqrt((error**2).mean())
 
 
+def _default_ensemble(background: Measurements, rng: np.random.Generator) -> Ensemble:
+    regular = without_blunders(background)
+    return Ensemble(background, Settings(regular, robust_default_prior(regular)), rng)
+
+
 def _log_sums(fitted: Ensemble, items: Items, each: int, number: int, rng: np.random.Generator) -> Array:
     """Add up the densities of successive pairs of items, under M1 and under M2, over one chain's draws."""
     pairs, twins = np.arange(len(items.row_starts) - 1).reshape(-1, 2), fitted.twins
@@ -198,8 +205,8 @@ def pooled(chains: int = 1024, each: int = 16) -> Rows:
     yield "Data", "Pair", f"log10 BF from {chains * each:,} draws", "Its error"
     for name in REAL:
         background, pairs = _some_pairs(name)
-        rng, regular = np.random.default_rng(0), without_blunders(background)
-        fitted = Ensemble(background, Settings(regular, robust_default_prior(regular)), rng)
+        rng = np.random.default_rng(0)
+        fitted = _default_ensemble(background, rng)
         items = read_items(
             [item for pair in pairs.values() for item in pair], fitted.settings, fitted.sample, 13.0
         )
@@ -260,6 +267,30 @@ def pairs(count: int = 4) -> Rows:
         yield name, len(gaps), (gaps <= pair_tolerance(value)).sum(), np.median(gaps), scores.max()
 
 
+def skipped(count: int = 20, draws: int = 64) -> Rows:
+    """Show what skipped readings and terms do to an average over draws, against far deeper sums."""
+    depths = {
+        "deep": (40.0, 16.0),
+        "validate": (many_pairs.READING_DEPTH, many_pairs.TERM_DEPTH),
+        "compare": (one_pair.READING_DEPTH, DEPTH),
+    }
+    yield "Data", "Pairs", "Depths of", "Mean change in log10", "Largest, where above -6", "Largest"
+    for name in (*REAL, "CSAFE glass, 3 against 3"):
+        background, *parts = SPLITS[name]()
+        fitted = _default_ensemble(background, np.random.default_rng(1))
+        parts, drawn = [part.take_sources(range(count)) for part in parts], fitted.draws(draws)
+        listed, values = np.argwhere(np.ones((count, count))) + np.array([0, count]), {}
+        for job, (reading_depth, depth) in depths.items():
+            items = read_items(parts, fitted.settings, fitted.sample, reading_depth)
+            values[job] = (
+                ratio_of_means(pair_densities(drawn.take(slice(draws)), items, listed, depth))[0] / LN10
+            )
+        deep = values.pop("deep")
+        for job, value in values.items():
+            sizes = np.abs(value - deep)
+            yield name, len(deep), job, (value - deep).mean(), sizes[deep > -6].max(), sizes.max()
+
+
 def exact_ratios(sources: int = 80, sets: int = 300) -> Rows:
     """Show how far raw Cllr lies above its minimum for the true LR, with as many sources as the tablets."""
     rng, variance, costs = np.random.default_rng(1), 25.0, []
@@ -276,7 +307,7 @@ def exact_ratios(sources: int = 80, sets: int = 300) -> Rows:
 
 
 def main() -> None:
-    listed = calibration, independent, errors, pooled, misleading, longer, pairs, exact_ratios
+    listed = calibration, independent, errors, pooled, misleading, longer, pairs, skipped, exact_ratios
     checks = {check.__name__: check for check in listed}
     for name in sys.argv[1:] or checks:
         print()
