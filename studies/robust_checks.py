@@ -117,9 +117,10 @@ def calibration(replicates: int = 400) -> Rows:
         yield name, " ".join(map(str, counts)), chisquare(counts).pvalue
 
 
-def independent(batches: int = 16) -> Rows:
+def independent(batches: int = 1024) -> Rows:
     """Weigh draws from the prior by the likelihood, which needs no Markov chain and no bridge.
 
+    Few draws suit the background. The others are thinned at random, and those kept weigh that much more.
     The chance of a twin is the fitted model's. The tests check that against a sum over partitions.
     """
     background, rng = small_background(4), np.random.default_rng(1)
@@ -146,13 +147,19 @@ def independent(batches: int = 16) -> Rows:
     fitted = RobustModel(background, PRIOR, "common", rng)
     likelihoods = [fitted.likelihood(control, item) for item in recovered]
     chances = np.array([each.posterior("M1", 2**14, rng)["twin_chance"].mean() for each in likelihoods])
-    sums = np.empty((batches, 2, len(cases)))
-    for batch in sums:
-        draws = generating.prior_draws(settings, 10_000, rng).population.packed()
-        values = np.exp(densities(draws, items, sources, 5.0))
+
+    def weighed(_: int, stream: np.random.Generator) -> Array:
+        draws = generating.prior_draws(settings, 10_000, stream).population.packed()
+        weights = np.exp(densities(draws, items, sources[:4], 5.0).sum(axis=1))
+        least = np.quantile(weights, 0.98)
+        kept = np.flatnonzero(least * stream.random(len(weights)) < weights)
+        draws = draws.take(kept)
+        values = np.exp(densities(draws, items, sources[4:], 5.0))
         as_twins = np.exp(densities(draws.of_twins(), items, sources[4:], 5.0))[:, -len(cases) :]
-        apart = (1 - chances) * values[:, 4:5] * values[:, others] + chances * as_twins
-        batch[:] = values[:, :4].prod(axis=1) @ [values[:, others.stop :], apart]
+        apart = (1 - chances) * values[:, :1] * values[:, 1 : -len(cases)] + chances * as_twins
+        return np.maximum(weights[kept], least) @ [values[:, -len(cases) :], apart]
+
+    sums = np.array(on_all_cores(weighed, range(batches), rng))
     exact = np.log10(np.divide(*sums.sum(axis=0)))
     errors = (
         np.subtract(*(sums / sums.mean(axis=0)).swapaxes(0, 1)).std(axis=0, ddof=1) / np.sqrt(batches) / LN10

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayeslr.models.robust import scales
 from bayeslr.numerics import lanes
-from bayeslr.types import Array
+from bayeslr.types import Array, Indices
 
 # The rows of a packed draw's `logs`. It starts with the probabilities of a source's four labels: the class,
 # then `scales.OFFSET`, `SPREAD` and `REACH`.
@@ -27,7 +27,7 @@ class Packed(NamedTuple):
     classes: Array
     logs: Array
 
-    def take(self, draws: slice) -> Packed:
+    def take(self, draws: slice | Indices) -> Packed:
         return Packed(np.ascontiguousarray(self.classes[draws]), np.ascontiguousarray(self.logs[draws]))
 
     def of_twins(self) -> Packed:
