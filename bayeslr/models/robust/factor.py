@@ -49,7 +49,7 @@ class Factor(NamedTuple):
             share * weighted_error(favours, weights["M1"]),
         )
         doubts = apart.doubts * (share < DECIDING_SHARE)
-        sure = chance * favour * math.exp(lowest) >= SURE_SHARE
+        sure = float(chance * favour * math.exp(lowest)) >= SURE_SHARE
         return cls(Estimate(float(value), error, doubts), weights, chances, share, sure)
 
     @property
