@@ -1,7 +1,7 @@
 """Checks that the robust model's Bayes factor is the one its definition implies, with an honest error.
 
 Usage: python studies/robust_checks.py [calibration] [independent] [errors] [pooled] [misleading] [longer]
-[pairs] [skipped] [exact_ratios]
+[settled] [pairs] [skipped] [exact_ratios]
 """
 
 import sys
@@ -258,6 +258,23 @@ def longer(factor: int = 8, count: int = 16) -> Rows:
             yield name, kind, change.mean(), np.sqrt((change**2).mean()), np.sqrt(variances[which].mean())
 
 
+def settled(seeds: int = 8, sweeps: int = 512, chains: int = 128) -> Rows:
+    """Compare the default with far longer runs, since chains drift once they are given the items."""
+    yield "Data", "Pair", "Long runs", "Their error", f"Mean of {seeds} seeds", "SD", "Stated error (RMS)"
+    for name in ("NFI tablets", "CSAFE glass, 3 against 3", "CSAFE glass, half against half"):
+        background, pairs = _some_pairs(name)
+        fits = [
+            RobustModel(background, None, "common", np.random.default_rng(seed)) for seed in range(seeds + 1)
+        ]
+        for kind in ("same, second", "different"):
+            with patch.multiple(one_pair, LEAST_SWEEPS=sweeps, MOST_SWEEPS=sweeps, LEAST_CHAINS=chains):
+                long = bayes_factor(fits[seeds], *pairs[kind], seeds)
+            value, error = np.transpose(
+                [bayes_factor(fits[seed], *pairs[kind], seed) for seed in range(seeds)]
+            )
+            yield name, kind, *long, value.mean(), value.std(ddof=1), np.sqrt((error**2).mean())
+
+
 def pairs(count: int = 4) -> Rows:
     """Compare the all-pairs values with single comparisons on the same fit."""
     yield "Data", "Pairs", "Within max(0.05, 2%)", "Median difference", "Largest, in stated errors"
@@ -314,8 +331,9 @@ def exact_ratios(sources: int = 80, sets: int = 300) -> Rows:
 
 
 def main() -> None:
-    listed = calibration, independent, errors, pooled, misleading, longer, pairs, skipped, exact_ratios
-    checks = {check.__name__: check for check in listed}
+    one_case = calibration, independent, errors, pooled, settled
+    many = misleading, longer, pairs, skipped, exact_ratios
+    checks = {check.__name__: check for check in (*one_case, *many)}
     for name in sys.argv[1:] or checks:
         print()
         for index, row in enumerate(checks[name]()):  # type: ignore[operator]

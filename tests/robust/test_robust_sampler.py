@@ -133,7 +133,7 @@ def test_the_error_of_a_bridge_is_its_spread_even_with_no_overlap(distance):
     rng, signs = np.random.default_rng(5), {"M2": -1, "M1": 1}
 
     def run(sign):
-        return Run(None, distance * (sign * distance / 2 + rng.normal(size=8)), 0.0, np.ones(0))
+        return Run(None, distance * (sign * distance / 2 + rng.normal(size=8)), np.zeros(2), 0.0, np.ones(0))
 
     bridges = [
         join([{name: run(sign) for name, sign in signs.items()} for _ in range(10)]) for _ in range(100)

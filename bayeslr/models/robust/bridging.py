@@ -2,6 +2,9 @@
 
 A chain seldom leaves its grouping of the sources. The items make some groupings likelier than others, so each
 chain is weighted by how well it predicts them. Without that, the Bayes factor comes out too high.
+
+That weight can be judged early or late in a run. Early, it misses what the chain has yet to find. Late, it
+counts twice what the chain has found, which shows in its draws as well. So the two are averaged.
 """
 
 from __future__ import annotations
@@ -26,6 +29,7 @@ PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
 EFFECTIVE_CHAINS = 0.45
 POWERS = np.linspace(1, 0, 41)
 FAVOUR_SPACING, MOST_GROUPS = 2, 64
+SWEEPS_PER_GAIN, MOST_TO_SETTLE = 2.5, 160
 
 
 class Run(NamedTuple):
@@ -33,7 +37,8 @@ class Run(NamedTuple):
 
     chain: Chain | None
     log_lrs: Array
-    log_evidence: float
+    log_evidences: Array  # Judged early and late.
+    gain: float  # How far the items' mean log density rose once the chain had them.
     favours: Array  # Under M1 alone, at one draw in `FAVOUR_SPACING`.
 
 
@@ -46,6 +51,7 @@ class Bridge(NamedTuple):
     estimate: Estimate
     without_groups: Array  # The value without each group of chains in turn.
     unflattened: float
+    early_and_late: Array  # The value by each of the two ways to judge the weights.
     weights: dict[Proposition, Array]
 
 
@@ -62,12 +68,21 @@ def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) ->
         branch = chain.branch()
         keep = length if proposition == "M1" else 0
         visits = branch.visit(case, proposition, length, rng, keep)
-        after = visits.log_densities[-sweeps:]
-        log_evidence = bennett(_log_likelihood(before, proposition), -_log_likelihood(after, proposition))[0]
+        without, given = (_log_likelihood(each, proposition) for each in (before, visits.log_densities))
+        # The first visit is to a state that has not seen the items.
+        early, late = given[1:-sweeps], given[-sweeps:]
+        log_evidences = np.array([bennett(without, -each)[0] for each in (early, late)])
         some = slice(length - sweeps, keep, FAVOUR_SPACING)
         favours = case.favours(visits.states.packed.take(some), visits.log_densities[some])
-        runs[proposition] = Run(branch, common_log_lr(after), log_evidence, favours)
+        log_lrs = common_log_lr(visits.log_densities[-sweeps:])
+        runs[proposition] = Run(branch, log_lrs, log_evidences, late.mean() - without.mean(), favours)
     return runs
+
+
+def sweeps_to_settle(runs: Sequence[dict[Proposition, Run]]) -> int:
+    """Give the sweeps that a case needs. The further it moves the posterior, the longer chains drift."""
+    gain = max(np.median([run[name].gain for run in runs]) for name in PROPOSITIONS)
+    return round(min(SWEEPS_PER_GAIN * float(gain), MOST_TO_SETTLE))
 
 
 def _weights(log_evidences: Array, effective: float) -> Array:
@@ -84,13 +99,14 @@ def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None)
     the value, and a linear approximation would give a third of its spread.
     """
     apart, together = (np.array([run[name].log_lrs for run in runs]) for name in PROPOSITIONS)
-    log_evidences = np.array([[run[name].log_evidence for run in runs] for name in PROPOSITIONS])
+    timed = np.array([[run[name].log_evidences for run in runs] for name in PROPOSITIONS]).transpose(2, 0, 1)
+    log_evidences, effective = timed.mean(axis=0), effective or EFFECTIVE_CHAINS * math.sqrt(len(runs))
 
     def solve(weights: Array) -> tuple[float, Array, Array]:
         scaled = (weights / weights.mean(axis=1, keepdims=True))[..., None]
         return bennett(apart, -together, weights=(scaled[0], scaled[1]))
 
-    weights = _weights(log_evidences, effective or EFFECTIVE_CHAINS * math.sqrt(len(runs)))
+    weights = _weights(log_evidences, effective)
     value, up, _ = solve(weights)
     groups = np.arange(len(runs)) % MOST_GROUPS
     without = np.array([solve(weights * (groups != group))[0] for group in np.unique(groups)])
@@ -98,4 +114,6 @@ def join(runs: Sequence[dict[Proposition, Run]], effective: float | None = None)
     doubts = ("the posteriors under the two propositions barely overlap",) * bool(few)
     estimate = Estimate(value, float(jackknife_error(without)), doubts)
     unflattened = solve(_weights(log_evidences, 0))[0]
-    return Bridge(estimate, without, unflattened, dict(zip(PROPOSITIONS, weights, strict=True)))
+    early_and_late = np.array([solve(_weights(each, effective))[0] for each in timed])
+    named = dict(zip(PROPOSITIONS, weights, strict=True))
+    return Bridge(estimate, without, unflattened, early_and_late, named)

@@ -29,22 +29,22 @@ class Factor(NamedTuple):
 
     @classmethod
     def of(cls, runs: Sequence[dict[Proposition, Run]], by_chain: Sequence[Chances]) -> Factor:
-        """Join the chains. What the flattening of their weights does to the value is counted as error."""
+        """Join the chains. What flattening and timing their weights do to the value counts as error."""
         bridge = join(runs)
         apart, weights = bridge.estimate, bridge.weights
         chances = Chances(*map(np.concatenate, zip(*by_chain, strict=True)))
         by_draw = chances.means.mean(axis=1)
         favours = weights["M1"] * [run["M1"].favours.mean() for run in runs]
         chance, favour = by_draw.mean(), favours.mean()
-        lowest_apart = min(apart.value, bridge.unflattened) - 2 * apart.error
-        value, without, unflattened, lowest = (
-            limited(np.asarray(each), chance, favour)
-            for each in (apart.value, bridge.without_groups, bridge.unflattened, lowest_apart)
-        )
+        variants = np.array([apart.value, bridge.unflattened, *bridge.early_and_late])
+        value, unflattened, early, late = limited(variants, chance, favour)
+        without = limited(bridge.without_groups, chance, favour)
+        lowest = limited(variants.min() - 2 * apart.error, chance, favour)
         share = float(chance * favour * math.exp(value))
         error = math.hypot(
             jackknife_error(without),
             value - unflattened,
+            (early - late) / 2,
             share * relative_error_of_mean(by_draw),
             share * weighted_error(favours, weights["M1"]),
         )

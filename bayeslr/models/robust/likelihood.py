@@ -11,7 +11,7 @@ import numpy as np
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
-from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both
+from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both, sweeps_to_settle
 from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
 from bayeslr.models.robust.ensemble import FIRST_CHAINS, KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.factor import Factor
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 READING_DEPTH = 13.0
 # Costs are roughly microseconds. A chain's draws under a proposition may take this, within these sweeps.
 RUN_COST, LEAST_SWEEPS, MOST_SWEEPS = 5000, 16, 64
+# Chains start again, longer, if the first show that the items need this many times the sweeps.
+RESTART_RATIO = 1.5
 # The work that a Bayes factor may take at the default precision, and how many times that a finer one may.
 BUDGET, MOST_BUDGETS = 2.5e6, 200
 # Chains get longer, and sums deeper, until the precision is this many times finer than the default.
@@ -94,15 +96,22 @@ class RobustLikelihood:
             self._chances.append(chances)
         return Factor.of(self._runs, self._chances)
 
+    def _start(self, sweeps: int, rng: np.random.Generator) -> Factor:
+        self._runs, self._chances, self._drawn_together = [], [], {}
+        return self._add_chains(FIRST_CHAINS, sweeps, rng)
+
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Factor:
         """Add chains until the error is small enough, or the budget is spent."""
         finer = min(max(self.effort.precision * LN10 / precision, 1), FINEST)
         # More chains do not shrink the bias from few draws a chain, or from skipped terms.
         sweeps = round(self._sweeps * math.sqrt(finer))
         if self._factor is None or sweeps > len(self._runs[0]["M2"].log_lrs):
-            self._runs, self._chances, self._drawn_together = [], [], {}
             self._case = self._case._replace(depth=DEPTH + 3 * math.log(finer))
-            self._factor = self._add_chains(FIRST_CHAINS, sweeps, rng)
+            self._factor = self._start(sweeps, rng)
+            needed = sweeps_to_settle(self._runs)
+            if needed > RESTART_RATIO * self._sweeps and not self._factor.surely_at_ceiling:
+                self._sweeps, sweeps = needed, round(needed * math.sqrt(finer))
+                self._factor = self._start(sweeps, rng)
             if not self._factor.surely_at_ceiling:
                 self._factor = self._add_chains(LEAST_CHAINS, sweeps, rng)
         sweeps = len(self._runs[0]["M2"].log_lrs)
