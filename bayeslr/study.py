@@ -5,9 +5,7 @@ keeps its work there as it goes, resumes from it, and ends by writing a netCDF f
 and a report.
 """
 
-from __future__ import annotations
-
-from typing import Any, TypeVar
+from typing import Any
 
 from bayeslr.simulation import asymptotics as subsampling
 from bayeslr.simulation import consistency as theorems_1_2
@@ -35,10 +33,8 @@ __all__ = [
     "load",
 ]
 
-_AnyStudy = TypeVar("_AnyStudy", bound=Study)
 
-
-def _illustrated(study: _AnyStudy, output: PathLike | None) -> _AnyStudy:
+def _illustrated[AnyStudy: Study](study: AnyStudy, output: PathLike | None) -> AnyStudy:
     if output is not None:
         from bayeslr.report.studies import write_folder
 

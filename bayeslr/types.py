@@ -2,16 +2,16 @@
 
 import math
 import os
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-PathLike: TypeAlias = str | os.PathLike[str]
-Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
-Problem: TypeAlias = Literal["common", "specific"]
-Proposition: TypeAlias = Literal["M1", "M2"]
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type PathLike = str | os.PathLike[str]
+type Seed = int | np.random.SeedSequence | np.random.Generator | None
+type Problem = Literal["common", "specific"]
+type Proposition = Literal["M1", "M2"]
 
 LN10 = math.log(10)

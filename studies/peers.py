@@ -31,7 +31,7 @@ class ReferenceCase:
     prior: Prior
 
     @classmethod
-    def read(cls, folder: Path) -> "ReferenceCase":
+    def read(cls, folder: Path) -> ReferenceCase:
         prior = Prior.load(folder / "prior.json")
         features = list(prior.features)
         background = pd.read_csv(folder / "background.csv", dtype={"source": str}).groupby("source")
@@ -57,7 +57,7 @@ class Covariance(NamedTuple):
     log_det: Any
 
     @classmethod
-    def of(cls, matrix: Any, size: int) -> "Covariance":
+    def of(cls, matrix: Any, size: int) -> Covariance:
         root = pt.linalg.cholesky(matrix, on_error="nan")
         inverse = pt.linalg.solve_triangular(root, pt.constant(np.eye(size)), lower=True, check_finite=False)
         return cls(matrix, inverse.T, 2 * pt.log(pt.diagonal(root)).sum())

@@ -1,7 +1,5 @@
 """Telling features from the columns that count or group rows."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Collection, Sequence

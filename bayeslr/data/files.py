@@ -1,7 +1,5 @@
 """Reading a table from a text file or a workbook."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """Measurements in memory: rows of features, each from a labelled source."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Naming an item inside a table of many sources."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Sequence

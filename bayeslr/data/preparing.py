@@ -1,11 +1,9 @@
 """Turning one table into measurements: sources, features, ratios, logs and fragment means."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +16,7 @@ from bayeslr.data.table import Table, find_name, listed
 from bayeslr.errors import InputError
 from bayeslr.types import Array, Indices
 
-Source: TypeAlias = str | ArrayLike | None
+type Source = str | ArrayLike | None
 
 
 class Prepared(NamedTuple):

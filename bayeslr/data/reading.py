@@ -1,11 +1,9 @@
 """Reading a background, and the items or other tables that go with it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -32,8 +30,8 @@ __all__ = [
     "read_two_items",
 ]
 
-Data: TypeAlias = "TableData | Measurements"
-Item: TypeAlias = "Data | Pick"
+type Data = TableData | Measurements
+type Item = Data | Pick
 
 
 class ReadOptions(TypedDict, total=False):

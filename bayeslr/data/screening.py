@@ -1,7 +1,5 @@
 """Checks of measurements as a whole: features that carry nothing, and rows that were given twice."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.data.measurements import Measurements

@@ -1,7 +1,5 @@
 """A table's cells, given out as labels or as numbers, with errors that say where the fault is."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +16,7 @@ from bayeslr.types import Array, Indices
 
 # A column of text is one string, its cells joined by JOINT: a quarter of the memory of a list of strings.
 JOINT = "\0"
-Cells: TypeAlias = str | np.ndarray
+type Cells = str | np.ndarray
 
 NUMBER = r"[-+\u2212]?(?:\d+(?:[.,]\d+)?|\d+\.|[.,]\d+)(?:[eE][-+]?\d+)?"
 _MEANT_AS_NUMBER = re.compile(

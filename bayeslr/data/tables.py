@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Data", "Table", "read_table"]
 
-Data: TypeAlias = "PathLike | pd.DataFrame | xr.DataArray | xr.Dataset | Mapping[str, ArrayLike] | ArrayLike"
+type Data = PathLike | pd.DataFrame | xr.DataArray | xr.Dataset | Mapping[str, ArrayLike] | ArrayLike
 
 
 def read_table(

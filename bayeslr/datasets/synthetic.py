@@ -1,7 +1,5 @@
 """Glass-like data from a known two-level normal population."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import NamedTuple
 

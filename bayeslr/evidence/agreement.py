@@ -1,11 +1,9 @@
 """Whether experts agree, and which part of their priors makes them differ."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +13,6 @@ from bayeslr.evidence.result import Evidence
 from bayeslr.models.prior_parts import Adjustable
 from bayeslr.models.protocol import Likelihood
 from bayeslr.types import LN10
-
-AnyPrior = TypeVar("AnyPrior", bound=Adjustable)
 
 # A gap, or a part's lead over the next, counts once it is this many standard errors.
 CLEAR = 3
@@ -129,7 +125,7 @@ def _supported(result: Evidence) -> str:
     return "M1" if result.log10_bf > 0 else "M2"
 
 
-def share_gap(
+def share_gap[AnyPrior: Adjustable](
     lowest: tuple[AnyPrior, Evidence],
     highest: tuple[AnyPrior, Evidence],
     likelihood_of: Callable[[AnyPrior], Likelihood],

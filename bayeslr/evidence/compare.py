@@ -1,7 +1,5 @@
 """The main job: weigh a control item against a recovered one, given a background."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Literal, Unpack, overload
 

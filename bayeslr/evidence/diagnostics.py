@@ -1,8 +1,5 @@
 """ArviZ's R-hat and effective sample size, for every distinct scalar of a posterior."""
 
-from __future__ import annotations
-
-import warnings
 from dataclasses import dataclass
 from itertools import product
 
@@ -89,8 +86,7 @@ def _split_rhat(draws: Array) -> Array:
 
 def diagnose(posterior: xr.Dataset, log10_lr: Array | None = None) -> Diagnostics:
     """Diagnose a posterior's variables, or those that `attrs["diagnosed"]` names, and the LR's draws."""
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        import arviz
+    import arviz
 
     names, draws = _scalars(posterior)
     if log10_lr is not None:

@@ -1,20 +1,18 @@
 """The same case under several experts' priors, as in section 5 of the paper."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from bayeslr.data.measurements import Case, Measurements
 from bayeslr.data.picking import Pick
 from bayeslr.data.reading import Data, Item, ReadOptions, Source, read_case
-from bayeslr.evidence.agreement import Agreement, AnyPrior, share_gap
+from bayeslr.evidence.agreement import Agreement, share_gap
 from bayeslr.evidence.compare import compare_case
 from bayeslr.evidence.experts_result import ONLY_CONTROL, Experts, check_count
 from bayeslr.evidence.result import Evidence
@@ -22,6 +20,7 @@ from bayeslr.evidence.verbal import VerbalScale
 from bayeslr.evidence.weigh import weigh
 from bayeslr.models import default_prior
 from bayeslr.models.prior import Prior, as_prior
+from bayeslr.models.prior_parts import Adjustable
 from bayeslr.models.protocol import Likelihood
 from bayeslr.models.registry import build_model
 from bayeslr.numerics.seeds import recordable_seed
@@ -29,8 +28,8 @@ from bayeslr.types import PathLike, Problem, Seed
 
 __all__ = ["Experts", "experts", "weigh_experts"]
 
-GivenPrior: TypeAlias = Prior | PathLike | None
-Progress: TypeAlias = Callable[[int, int], None] | None
+type GivenPrior = Prior | PathLike | None
+type Progress = Callable[[int, int], None] | None
 
 
 def likelihood_in(case: Case, problem: Problem, model: str, seed: int, prior: Prior) -> Likelihood:
@@ -55,7 +54,7 @@ def _distinct(names: Sequence[str], given: Sequence[Any] = ()) -> list[str]:
     return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def _side_by_side(
+def _side_by_side[AnyPrior: Adjustable](
     names: Sequence[str],
     likelihoods: Mapping[str, Callable[[AnyPrior], Likelihood]],
     weighed: Callable[[str, int], tuple[AnyPrior, Evidence]],
@@ -80,7 +79,7 @@ def _side_by_side(
     return Experts(results, agreements, tuple(dict.fromkeys(doubts)))
 
 
-def weigh_experts(
+def weigh_experts[AnyPrior: Adjustable](
     priors: Sequence[AnyPrior],
     likelihood_of: Callable[[AnyPrior], Likelihood] | Mapping[str, Callable[[AnyPrior], Likelihood]],
     *,

@@ -1,7 +1,5 @@
 """Fit the normal model to one data set."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Unpack

@@ -40,7 +40,7 @@ class Interval:
     mass: float
 
     @classmethod
-    def holding(cls, log10_lower: float, log10_upper: float, level: float, draws: Array) -> "Interval":
+    def holding(cls, log10_lower: float, log10_upper: float, level: float, draws: Array) -> Interval:
         mass = np.mean((draws >= log10_lower) & (draws <= log10_upper))
         return cls(float(log10_lower), float(log10_upper), level, float(mass))
 

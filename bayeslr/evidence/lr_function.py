@@ -1,7 +1,5 @@
 """The normal model's LR function, at parameter values of the user's choosing."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Unpack
 

@@ -1,7 +1,5 @@
 """The posterior of the likelihood ratio under M2: its mean, which is the Bayes factor, and its spread."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from numbers import Real

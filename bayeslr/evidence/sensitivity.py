@@ -13,7 +13,6 @@ import xarray as xr
 from bayeslr.data.reading import Data, Item, ReadOptions, Source, read_case
 from bayeslr.display import Displayed, Section, warning_sections
 from bayeslr.errors import InputError
-from bayeslr.evidence.agreement import AnyPrior
 from bayeslr.evidence.compare import compare_case
 from bayeslr.evidence.experts import Progress, likelihood_in
 from bayeslr.evidence.experts_result import statistics_of
@@ -23,6 +22,7 @@ from bayeslr.evidence.stored import Stored
 from bayeslr.evidence.weigh import weigh, weigh_briefly
 from bayeslr.models.prior import Prior, as_prior
 from bayeslr.models.prior_fields import positive
+from bayeslr.models.prior_parts import Adjustable
 from bayeslr.models.protocol import Likelihood
 from bayeslr.types import PathLike, Problem, Seed
 
@@ -112,7 +112,7 @@ def _checked(factors: Sequence[float]) -> list[float]:
     return steps
 
 
-def _varied(
+def _varied[AnyPrior: Adjustable](
     base: Evidence,
     prior: AnyPrior,
     likelihood_of: Callable[[AnyPrior], Likelihood],
@@ -137,7 +137,7 @@ def _varied(
     return Sensitivity(xr.DataArray(values, labels, tuple(labels), name="sensitivity"), base, warnings)
 
 
-def weigh_sensitivity(
+def weigh_sensitivity[AnyPrior: Adjustable](
     prior: AnyPrior,
     likelihood_of: Callable[[AnyPrior], Likelihood],
     *,

@@ -3,8 +3,6 @@
 A file names only the classes listed here, so loading one runs no code of its choosing.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """Words for the strength of evidence."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """PAV and ELUB for simulated mixtures, whose number is arbitrary and so must limit neither."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.validation.bounds import elub

@@ -1,7 +1,5 @@
 """Repeated cross-validation within and across distributions: the paper's Table 4, and an honest one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,12 +1,9 @@
 """How often each class of liquid, and no liquid at all, turns up in a population of debris."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -125,7 +122,7 @@ _TABLE_1 = {
 }
 DISTRIBUTIONS = {name: Distribution(name, np.array(shares)) for name, shares in _TABLE_1.items()}
 
-DistributionLike: TypeAlias = Distribution | Mapping[str, float] | PathLike
+type DistributionLike = Distribution | Mapping[str, float] | PathLike
 
 
 def as_distribution(distribution: DistributionLike) -> Distribution:

@@ -1,7 +1,5 @@
 """Fits that leave folds out, all made from one pass over the mixtures."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

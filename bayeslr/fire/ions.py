@@ -1,7 +1,5 @@
 """Nominal masses, and the table columns that hold their intensities."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,7 +56,7 @@ def class_code(label: str, place: str) -> int:
 def class_codes(table: Table, column: str) -> Indices:
     codes, labels = table.labels(column)
     places = (table.where(int(np.argmax(codes == code)), column) for code in range(len(labels)))
-    return np.array(list(map(class_code, labels, places)))[codes]
+    return np.array(list(map(class_code, labels, places, strict=True)))[codes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +136,7 @@ class Library:
         return pd.DataFrame(labels | dict(zip(map(str, self.mz), self.spectra.T, strict=True)))
 
 
-LibraryLike: TypeAlias = "Library | Data"
+type LibraryLike = Library | Data
 
 
 def read_library(

@@ -1,7 +1,5 @@
 """Fire debris mixed in silico from a library (Eq 4, 5), in folds for cross-validation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist

@@ -1,7 +1,5 @@
 """A model as a versioned netCDF file."""
 
-from __future__ import annotations
-
 import json
 import math
 import zlib

@@ -1,11 +1,8 @@
 """What training and validation share: checks of the library, and threads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -21,7 +18,6 @@ MAX_REPEATS = 100
 MAX_KEPT_MIXTURES = 5_000_000
 WORKING_BYTES = 600_000_000
 
-Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
 
 
@@ -59,7 +55,7 @@ def check_repeats(repeats: int, settings: Settings, kept_fits: int = 0) -> None:
     limits.check(kept, MAX_KEPT_MIXTURES, "mixtures in all", remedy=remedy)
 
 
-def in_threads(
+def in_threads[Result](
     tasks: Sequence[Callable[[], Result]], task_bytes: int, workers: int | None, progress: Progress | None
 ) -> Iterator[Result]:
     """Yield each task's result in order, running as many at once as the workers and the memory allow."""

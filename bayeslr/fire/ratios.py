@@ -1,11 +1,9 @@
 """The raw likelihood ratios of principal component scores (Eq 1 to 3), and of any classifier."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +16,8 @@ from bayeslr.types import LN10, Array
 METHODS = ("qda", "lda", "kernel")
 
 # One of METHODS, or a scikit-learn classifier.
-Method: TypeAlias = str | Any
-Spectra: TypeAlias = NDArray[np.floating]
+type Method = str | Any
+type Spectra = NDArray[np.floating]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """Principal components of mixtures, from their sums alone."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """GC-MS runs in ANDI/netCDF and mzML files."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The choices that the method leaves open."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass
 

@@ -1,13 +1,10 @@
 """The total ion spectra of samples, from GC-MS runs and from tables."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -72,8 +69,8 @@ class Spectrum:
         return values / values.max()
 
 
-SampleLike: TypeAlias = "Spectrum | Data"
-_Named: TypeAlias = tuple[str, Indices, Array]
+type SampleLike = Spectrum | Data
+type _Named = tuple[str, Indices, Array]
 
 
 def read_spectra(

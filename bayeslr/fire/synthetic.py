@@ -1,7 +1,5 @@
 """A small invented library, for demonstrations and tests. It is worthless for casework."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

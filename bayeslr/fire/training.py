@@ -1,7 +1,5 @@
 """Training a model, with its calibration and its bootstrap over the library's products."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

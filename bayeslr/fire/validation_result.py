@@ -1,7 +1,5 @@
 """What validating on a library gives."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any
 

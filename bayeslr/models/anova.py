@@ -1,7 +1,5 @@
 """ANOVA estimates of the two-level normal model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

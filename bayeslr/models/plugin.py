@@ -4,8 +4,6 @@ Everything is worked out in the ANOVA's coordinates, where W is the identity and
 Densities leave out the powers of 2 pi, which cancel.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The normal-inverse-Wishart prior, and its JSON file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from hashlib import sha256

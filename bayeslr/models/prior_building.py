@@ -1,10 +1,8 @@
 """Make a prior from a separate data set, or from beliefs about means, SDs and correlations."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +18,7 @@ from bayeslr.models.default_prior import pooled_within, spread_df
 from bayeslr.models.prior import Prior, SourcePrior
 from bayeslr.types import Array
 
-PerFeature: TypeAlias = ArrayLike | Mapping[str, float]
+type PerFeature = ArrayLike | Mapping[str, float]
 
 # In replicates. A few control rows cannot estimate W_s, so this prior must not be weak.
 SOURCE_STRENGTH = 20.0

@@ -1,7 +1,5 @@
 """A prior in plain terms: means, SDs, correlations and strengths."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The parts of a prior, which can be checked, swapped and strengthened one at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
 

@@ -1,7 +1,5 @@
 """Data that the normal model expects, before or after seeing the background."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

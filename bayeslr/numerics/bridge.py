@@ -4,8 +4,6 @@ Neighbouring rungs are joined by Bennett's optimal bridge. A rung is added where
 and draws are added until the standard error is small enough.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cache

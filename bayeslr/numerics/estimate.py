@@ -12,7 +12,7 @@ class Estimate:
     error: float = 0.0
     doubts: tuple[str, ...] = ()
 
-    def __add__(self, other: "Estimate") -> "Estimate":
+    def __add__(self, other: Estimate) -> Estimate:
         """Add an independent estimate."""
         doubts = tuple(dict.fromkeys(self.doubts + other.doubts))
         return Estimate(self.value + other.value, math.hypot(self.error, other.error), doubts)

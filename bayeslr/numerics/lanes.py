@@ -9,7 +9,7 @@ A comparison gives 1 or 0 in each lane. Views check no bounds, and do not keep t
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -21,8 +21,8 @@ from bayeslr.types import Array
 
 WIDTH = 16
 
-Lanes: TypeAlias = Any
-View: TypeAlias = Any
+type Lanes = Any
+type View = Any
 
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)

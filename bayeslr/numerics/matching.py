@@ -1,7 +1,5 @@
 """An affine map that carries one cloud of draws onto another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

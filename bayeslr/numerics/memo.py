@@ -1,14 +1,10 @@
 """Results that are worked out once for each array."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from hashlib import sha256
-from typing import Generic, TypeVar
 
 from bayeslr.types import Array
 
-Value = TypeVar("Value")
 BATCH = 32
 
 
@@ -16,7 +12,7 @@ def _key(array: Array) -> bytes:
     return sha256(array.tobytes()).digest()
 
 
-class Memo(Generic[Value]):
+class Memo[Value]:
     """Knows arrays by their contents, so an edited one is worked out afresh."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""How heavy the tail of importance weights is. ArviZ's two majors share no call for this."""
+"""How heavy the tail of importance weights is. ArviZ gives NaN for the heaviest, and for tied ones."""
 
 import math
 

@@ -6,7 +6,7 @@ Each takes what `validate` or `evaluate` returned, or a `Scores`, and draws on `
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from bayeslr.validation.metrics import Evaluation
     from bayeslr.validation.result import Validation
 
-Judged: TypeAlias = "Evaluation | Scores"
+type Judged = Evaluation | Scores
 
 _NEUTRAL = Scores(Sample(np.zeros(1)), Sample(np.zeros(1)))
 _GUIDE: dict = {"color": style.GREY, "linewidth": 0.8, "linestyle": ":"}

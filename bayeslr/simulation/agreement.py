@@ -1,7 +1,5 @@
 """How much more data two experts need before they agree."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whether one real case is in the range where the large-sample results hold."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Computing a job's batches on Dask workers."""
 
-from __future__ import annotations
-
 import logging
 import pickle
 import sys

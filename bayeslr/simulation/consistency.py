@@ -1,7 +1,5 @@
 """Theorems 1 and 2: the Bayes factor approaches the true LR as the background grows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Theorem 3 and its lemmas: what the intervals hold, and how near to normal the LR's posterior is."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The folder in which a study keeps its settings, its unfinished work and its results."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Iterator, Mapping
@@ -102,7 +100,7 @@ class Folder:
             try:
                 with file.open("rb") as opened, np.load(opened) as arrays:
                     part = Part(arrays["units"], arrays["values"], arrays["failures"].tolist())
-            except (BadZipFile, EOFError, KeyError, NotImplementedError, OSError, RuntimeError, ValueError):
+            except BadZipFile, EOFError, KeyError, NotImplementedError, OSError, RuntimeError, ValueError:
                 continue
             yield part
 

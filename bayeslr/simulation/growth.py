@@ -1,7 +1,5 @@
 """The design that consistency and coverage share: a growing background, under known parameters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

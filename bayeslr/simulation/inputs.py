@@ -1,7 +1,5 @@
 """A study's settings, turned into the data, parameters and priors that they name."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Mapping

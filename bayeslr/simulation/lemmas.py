@@ -1,7 +1,5 @@
 """The normal approximations of Lemmas 3.1 and 3.2, and how far the LR's posterior is from them."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from typing import NamedTuple
@@ -123,7 +121,7 @@ def lemma_3_1(
     data = background + recovered if problem == "specific" else background + control + recovered
     try:
         return _delta_method(data, control, recovered, problem)
-    except (InputError, np.linalg.LinAlgError):
+    except InputError, np.linalg.LinAlgError:
         return UNDEFINED
 
 

@@ -3,8 +3,6 @@
 Derivatives are taken in the mean, then the lower triangle of B, then that of W.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple

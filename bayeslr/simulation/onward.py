@@ -1,7 +1,5 @@
 """Simulating onward from the data in hand, and weighing the result under two priors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the runner needs of a study, and how one batch of its replicates is computed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -81,7 +79,7 @@ class Job:
             try:
                 values = self.plan.replicate(cell, self._generator(1, unit), self._generator(2, replicate))
                 part.values[row] = [values[name] for name in self.plan.variables]
-            except (MemoryError, ImportError, OSError):
+            except MemoryError, ImportError, OSError:
                 raise  # These are the machine's faults, and a later run need not meet them.
             except Exception as error:
                 part.failures[row] = f"{type(error).__name__}: {error}"

@@ -1,7 +1,5 @@
 """What every study's result holds, and its netCDF file."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

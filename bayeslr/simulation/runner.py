@@ -1,12 +1,10 @@
 """Running a study: from its settings to its result, resuming whatever a folder already holds."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -30,8 +28,6 @@ BATCH = {"normal": 32, "robust": 1}
 LEAST_BATCHES = 16
 
 Progress = Callable[[int, int], None]
-AnyStudy = TypeVar("AnyStudy", bound=Study)
-AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 class Where(NamedTuple):
@@ -119,7 +115,7 @@ def _seed(rng: Seed, settings: Settings, folder: Folder | None) -> int:
     return recordable_seed(settings.seed if rng is None else rng)
 
 
-def run_study(
+def run_study[AnyStudy: Study, AnySettings: Settings](
     kind: type[AnyStudy],
     design: Callable[[AnySettings, Inputs, int], tuple[Plan, dict[str, Any]]],
     settings: AnySettings,

@@ -1,13 +1,11 @@
 """Simulated data in the form that a model needs: sufficient statistics for the normal model, else rows."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,12 +21,11 @@ from bayeslr.simulation.normal import Normal, root
 from bayeslr.simulation.truth import Mixture
 from bayeslr.types import Array, Indices, Problem
 
-Sample = TypeVar("Sample", Summary, Measurements)
 SPREAD_VARIANTS = 8
 
 
 @dataclass(frozen=True)
-class Sampler(ABC, Generic[Sample]):
+class Sampler[Sample: (Summary, Measurements)](ABC):
     """Draws data and binds a model to them. An item is a sample of one source."""
 
     features: tuple[str, ...]

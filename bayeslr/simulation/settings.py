@@ -1,12 +1,10 @@
 """What a user may set in a study, by keyword or in a TOML file."""
 
-from __future__ import annotations
-
 import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -42,9 +40,8 @@ def _lowered(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Word = TypeVar("Word")
-Choice = Annotated[Word, BeforeValidator(_lowered)]
-Several = Annotated[
+type Choice[Word] = Annotated[Word, BeforeValidator(_lowered)]
+type Several[Word] = Annotated[
     tuple[Word, ...],
     BeforeValidator(_listed),
     Field(min_length=1, max_length=MAX_SIZES),

@@ -1,7 +1,5 @@
 """Summaries of replicates, each with its Monte Carlo standard error."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -1,7 +1,5 @@
 """Populations whose parameters are known, and the likelihood ratio at known or estimated parameters."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Run a model on every same-source and different-source pair of known data."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 import numpy as np

@@ -5,8 +5,6 @@ binned by rank, singly in the tails. A bin's weight is its count times the mean 
 its second sources: exact for one pair, and right to first order for many.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Calibrators: maps from a method's raw value to a bounded LR that validation data support."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any

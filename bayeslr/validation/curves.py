@@ -1,7 +1,5 @@
 """The three ways to fit a rising curve from score to log10 LR."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

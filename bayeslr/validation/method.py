@@ -1,7 +1,5 @@
 """What produced a set of values, for results, reports and saved calibrators."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from bayeslr.data.measurements import Measurements

@@ -1,7 +1,5 @@
 """Scores together with the sources behind them, for resampling and cross-validation by source."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Tables of scores, read and written."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Scores whose truth is known, sorted once for every metric, calibrator and plot."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Score every pair of some trials, in blocks, on all cores."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """Who meets whom, against which background, so that no source or measurement informs its own value."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

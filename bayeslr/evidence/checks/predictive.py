@@ -1,7 +1,5 @@
 """P-values of a scatter matrix and of a mean, when a covariance is inverse-Wishart."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

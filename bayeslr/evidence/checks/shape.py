@@ -1,7 +1,5 @@
 """Tests of normality that do not depend on the unknown mean and covariance."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

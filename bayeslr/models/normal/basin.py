@@ -1,7 +1,5 @@
 """Self-tuning chains around one mode of a density."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

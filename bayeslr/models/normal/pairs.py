@@ -6,8 +6,6 @@ far apart the items are. A pair gets more draws until its error is small, and th
 full estimator.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -180,7 +178,7 @@ class PairScorer:
         )
 
         def weigh(chunk: Indices, draws: int) -> tuple[Array, Array]:
-            control, item = map(Item.take, items, np.unravel_index(chunk, shape))
+            control, item = map(Item.take, items, np.unravel_index(chunk, shape), strict=True)
             same, different = (tempered_sources("common", control, item, power) for power in (1, 0))
             return self._log_weights(same, draws), self._log_weights(different, draws)
 

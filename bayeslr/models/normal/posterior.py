@@ -4,8 +4,6 @@ A second mode arises when the data and the prior disagree: the population mean c
 or stay with its prior while B grows to reach them. No chain crosses between such modes.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -4,8 +4,6 @@ With few sources for the features, a far item changes how well B and W are known
 lie. An affine map of their Bartlett entries, fitted to draws, takes up most of that change.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The prior and the data, written as the terms of `density`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

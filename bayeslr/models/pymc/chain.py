@@ -4,8 +4,6 @@ PyMC's own sampler spends several times longer on its bookkeeping than on a smal
 Bayes factor to two decimals takes tens of thousands of draws.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

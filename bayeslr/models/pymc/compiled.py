@@ -1,7 +1,5 @@
 """A PyMC model as functions of one unconstrained vector: the parameters, then any latent effects."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +25,7 @@ from bayeslr.errors import InputError
 from bayeslr.models.pymc.roles import Roles, Variable, listed, upstream
 from bayeslr.types import Array, Indices
 
-# Numba needs no C compiler, and is the one fast backend that PyMC 5 and 6 both have.
+# Numba needs no C compiler.
 FAST = "NUMBA"
 INTERPRETED = "FAST_COMPILE"
 MAX_UNKNOWNS = 10_000
@@ -149,7 +147,7 @@ class CompiledModel:
             with np.errstate(all="ignore"):
                 draw = _function([], self._free, INTERPRETED)
                 return np.array([forward(*draw()) for _ in range(count)])
-        except (NotImplementedError, ValueError):
+        except NotImplementedError, ValueError:
             return np.empty((0, len(self.initial)))
 
     @cached_property

@@ -4,8 +4,6 @@ That moment is the Bayes factor times the LR's mean under M1. So it diverges if,
 grows by ever more than the log posterior under M1 falls.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.models.pymc.chain import GRADIENT, HEIGHT, LOG_RATIO

@@ -1,7 +1,5 @@
 """A normal approximation to a density, as the affine map that makes it standard."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,6 +69,6 @@ class Frame:
             upper = np.linalg.qr((self.root @ change).T).R
             root = upper.T * np.sign(upper.diagonal())
             return Frame(centre, root, solve_triangular(root, np.eye(size), lower=True))
-        except (np.linalg.LinAlgError, ValueError):
+        except np.linalg.LinAlgError, ValueError:
             # Deep in a funnel the scales pass what floats can hold. Such a chain finds no mass.
             return self

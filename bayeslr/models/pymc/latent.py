@@ -1,7 +1,5 @@
 """A proposition's likelihood at given parameters, with the items' latent effects integrated out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

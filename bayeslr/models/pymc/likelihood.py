@@ -81,7 +81,7 @@ class PymcLikelihood:
         propositions: tuple[str, str] | None = None,
         max_draws: int = MAX_DRAWS,
     ) -> None:
-        if problem not in get_args(Problem):
+        if problem not in get_args(Problem.__value__):
             raise InputError(f"problem must be 'common' or 'specific', not {problem!r}.")
         if propositions is not None:
             if isinstance(propositions, str) or [type(clause) for clause in propositions] != [str, str]:

@@ -1,10 +1,8 @@
 """What part each variable of a PyMC model plays, and why a model may be refused."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -12,8 +10,8 @@ from pytensor.graph import ancestors
 
 from bayeslr.errors import InputError
 
-Variable: TypeAlias = Any
-Names: TypeAlias = str | Variable | Sequence[str | Variable]
+type Variable = Any
+type Names = str | Variable | Sequence[str | Variable]
 
 
 def listed(variables: Iterable[Variable]) -> str:

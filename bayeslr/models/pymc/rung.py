@@ -1,7 +1,5 @@
 """Tempered posteriors as the rungs of `numerics.bridge`."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sources laid out sixteen to a block, one in each lane, and what one chain holds about them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -7,8 +7,6 @@ That weight can be judged early or late in a run. Early, it misses what the chai
 counts twice what the chain has found, which shows in its draws as well. So the two are averaged.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The part of a Gibbs sweep that weighs a case's two items, and draws their marks afresh."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

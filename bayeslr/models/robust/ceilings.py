@@ -1,7 +1,5 @@
 """What twins do to the Bayes factors of many pairs."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.models.robust.population import Packed

@@ -1,7 +1,5 @@
 """Markov chains on the background, to which a case's items can be added."""
 
-from __future__ import annotations
-
 from copy import copy, deepcopy
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Each is inverse-Wishart with `likeness + features - 1` degrees of freedom, aroun
 times the class's *bulk*. Bulks and likeness take Metropolis steps with the covariances integrated out.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The density of one item, or of two from one source, given a draw of the population: a sum over readings."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

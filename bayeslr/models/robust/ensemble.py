@@ -1,11 +1,8 @@
 """As many independent chains on one background as a job turns out to need."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,9 +15,6 @@ from bayeslr.models.robust.twins import Twins
 from bayeslr.numerics import lanes
 from bayeslr.numerics.cores import available_cores
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 # Every job starts with the first chains. Where the grouping of the sources matters, it takes at least
 # `LEAST_CHAINS`. Up to `KEPT_CHAINS` are kept for the next job.
 FIRST_CHAINS, LEAST_CHAINS, KEPT_CHAINS = 16, 32, 128
@@ -30,7 +24,7 @@ WARM_UP_COST, LEAST_WARM_UP, MOST_WARM_UP = 24_000, 80, 1000
 SHARED_COST, SHARED_SWEEPS = 1e7, 48
 
 
-def on_all_cores(
+def on_all_cores[Task, Result](
     work: Callable[[Task, np.random.Generator], Result], tasks: Iterable[Task], rng: np.random.Generator
 ) -> list[Result]:
     """Give each task its own stream, so that the number of cores changes no result."""

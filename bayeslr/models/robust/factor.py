@@ -1,7 +1,5 @@
 """One case's Bayes factor, from its chains' bridge and the chance of twins."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

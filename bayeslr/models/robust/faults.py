@@ -4,8 +4,6 @@ An item has a fault at the fault rate, in any one feature. Each of its rows then
 Beta(1, sparing), so that a fault spares `sparing` rows on average for each one that it spoils.
 """
 
-from __future__ import annotations
-
 import math
 
 from bayeslr.numerics.compiling import kernel, step

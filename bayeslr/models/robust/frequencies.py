@@ -1,7 +1,5 @@
 """The part of a Gibbs sweep that draws how often each label, a wild row and a fault occur."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -3,8 +3,6 @@
 It shares no sampling code with the chains, so that each can check the other.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

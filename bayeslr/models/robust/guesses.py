@@ -1,7 +1,5 @@
 """Generous guesses at parts of a density, by which to skip negligible terms. The lanes are classes."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

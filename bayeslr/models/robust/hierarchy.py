@@ -1,7 +1,5 @@
 """The part of a Gibbs sweep that draws the classes, and what they have in common. The lanes are classes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.models.robust.covariances import FACTORS, LEAST_PIVOT, OF_MEANS, SHARED, draw_covariance

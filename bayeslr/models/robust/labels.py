@@ -3,8 +3,6 @@
 The source's mean is integrated out. The lanes are sources.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.models.robust.blocks import (

@@ -3,8 +3,6 @@
 The lanes are classes where `group` is None, and otherwise values of a scale within that class.
 """
 
-from __future__ import annotations
-
 from bayeslr.models.robust.summaries import COUNT, FAULTY, MEAN, STIFFNESS
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, lane_or_all, larger, log

@@ -1,7 +1,5 @@
 """The robust model, fitted to a background."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from threading import Lock
 

@@ -1,7 +1,5 @@
 """Bayes factors for many pairs, each a ratio of two averages over the same draws given the background."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import logsumexp
 

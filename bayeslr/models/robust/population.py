@@ -1,8 +1,6 @@
 """Draws of the parameters on which an item's density depends, and their layout in kernels."""
 
-from __future__ import annotations
-
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +16,7 @@ LABELS = 4
 # Where a quantity has a value for W and one for B, they are stacked in this order.
 WITHIN, BETWEEN = range(2)
 
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 class Packed(NamedTuple):

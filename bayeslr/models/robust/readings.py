@@ -1,7 +1,5 @@
 """Which rows of an item could be wild, and which cells could have slipped."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from itertools import product

@@ -4,8 +4,6 @@ A small class's mean and W fit its own sources so well that, given those, none w
 join. So here each source's class is drawn with the means, the Ws and the shares integrated out.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.models.robust.blocks import Blocks, Marks, load_block, scales_of, summarise_block

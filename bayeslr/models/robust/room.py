@@ -1,7 +1,5 @@
 """Scratch space for one chain's sweeps."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from bayeslr.models.robust.population import LABELS

@@ -1,7 +1,5 @@
 """Everything that is fixed before sampling: the prior, the working axes, and the density of wild rows."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from dataclasses import replace

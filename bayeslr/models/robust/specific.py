@@ -1,7 +1,5 @@
 """What the specific-source problem adds: the recovered item's density given that source's parameters."""
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

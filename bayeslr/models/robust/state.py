@@ -1,7 +1,5 @@
 """One chain's parameters, with a class in each lane. A stack of them has the same fields."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

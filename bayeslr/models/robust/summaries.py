@@ -3,8 +3,6 @@
 A *reading* of an item says which of its rows are wild, and which of the others have slipped in what feature.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

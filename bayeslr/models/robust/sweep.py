@@ -1,7 +1,5 @@
 """Whole Gibbs sweeps of one chain."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayeslr.models.robust.blocks import Blocks, Marks

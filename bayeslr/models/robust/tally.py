@@ -1,7 +1,5 @@
 """The part of a Gibbs sweep that draws each source's mean, and adds up what the sources tell."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

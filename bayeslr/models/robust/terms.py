@@ -1,7 +1,5 @@
 """The sum over classes and scales, for one reading of each of a source's one or two items."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

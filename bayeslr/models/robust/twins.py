@@ -1,7 +1,5 @@
 """The search for twins among a background's sources, and between those and new items."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Sources come from a Pólya urn. Each is new, or is the twin of any one earlier s
 rate*. So M2 explains two matching items with a chance that no degree of agreement can lower.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The normal-inverse-Wishart distribution of one class's mean and covariance."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """One class against another, or against the rest, on any labelled features."""
 
-from __future__ import annotations
-
 from typing import Unpack
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The two-class model's prior, and its JSON file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
