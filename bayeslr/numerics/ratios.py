@@ -5,10 +5,6 @@ import numpy as np
 from bayeslr.types import Array
 
 
-def relative_error_of_mean(by_chain: Array) -> Array:
-    return by_chain.std(axis=0, ddof=1) / by_chain.mean(axis=0) / np.sqrt(len(by_chain))
-
-
 def jackknife_error(without: Array) -> Array:
     """Give an estimate's error from its values without each group in turn, along the first axis."""
     return np.sqrt((len(without) - 1) * without.var(axis=0))

@@ -9,9 +9,11 @@ import pytest
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.robust import generating, urn
-from bayeslr.models.robust.bridging import Run, join
+from bayeslr.models.robust.bridging import Run, join, run_both, sweeps_to_settle
+from bayeslr.models.robust.case import Case
 from bayeslr.models.robust.chains import Background, Chain
 from bayeslr.models.robust.ensemble import Ensemble
+from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.model import RobustModel
 from bayeslr.models.robust.population import CLASS
 from bayeslr.models.robust.readings import alone, densities, read_items
@@ -127,6 +129,20 @@ def test_chains_forget_how_many_classes_they_began_with():
     assert from_one == pytest.approx(from_all, abs=0.2)
 
 
+def test_chains_run_longer_for_items_that_move_the_posterior_far():
+    rng = np.random.default_rng(4)
+    rows = 2 * rng.normal(size=(10, 1, 12)) + rng.normal(size=(10, 24, 12))
+    background = Measurements.from_rows(rows[2:, :3].reshape(-1, 12), np.arange(24) // 3)
+    ensemble = Ensemble(background, Settings(background, robust_default_prior(background)), rng)
+
+    def sweeps(count):
+        items = [Measurements.from_rows(item[:count]) for item in rows[:2]]
+        case = Case.of(read_items(items, ensemble.settings, ensemble.sample, 8.0), ensemble.settings)
+        return sweeps_to_settle([run_both(ensemble.chain(number), case, 16, rng) for number in range(8)])
+
+    assert sweeps(1) < 50 < 100 < sweeps(12)
+
+
 @pytest.mark.parametrize("distance", [1.0, 10.0])
 def test_the_error_of_a_bridge_is_its_spread_even_with_no_overlap(distance):
     """Two unit normals at some distance have equal constants, and a log ratio that is normal under each."""
@@ -140,6 +156,24 @@ def test_the_error_of_a_bridge_is_its_spread_even_with_no_overlap(distance):
     ]
     values, errors = np.transpose([(bridge.estimate.value, bridge.estimate.error) for bridge in bridges])
     assert np.sqrt((errors**2).mean() / (values**2).mean()) == pytest.approx(1, abs=0.3)
+
+
+def test_a_doubt_about_the_weights_counts_as_error_however_many_chains_there_are():
+    """Two groupings have log LRs of 0 and 2. Early they weigh the same, and late the first weighs e^2."""
+    late = {"M2": [2.0, 0.0], "M1": [2.0, 2.0]}
+    runs = [
+        {
+            name: Run(None, np.full(2, 2.0 * kind), np.array([0, late[name][kind]]), 0.0, np.ones(1))
+            for name in late
+        }
+        for kind in (0, 1)
+    ]
+    no_twins = urn.Chances(np.full((1, 2, 1), 1e-30), np.ones((1, 2, 1)))
+    early_value, late_value = join(runs * 640).early_and_late
+    assert late_value == pytest.approx(np.log(2 * np.e**2 / (np.e**2 + 1)), abs=1e-6)
+    estimate = Factor.of([run for run in runs for _ in range(640)], [no_twins] * 1280).estimate
+    assert late_value < estimate.value < early_value
+    assert estimate.error == pytest.approx((early_value - late_value) / 2)
 
 
 def test_the_error_of_a_ratio_is_its_spread():

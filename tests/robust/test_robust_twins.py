@@ -10,7 +10,9 @@ from scipy.stats import multivariate_normal
 import bayeslr
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.robust import twins, urn
+from bayeslr.models.robust.bridging import Run
 from bayeslr.models.robust.ensemble import Ensemble
+from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.model import RobustModel
 from bayeslr.models.robust.settings import Settings, robust_default_prior
 
@@ -107,6 +109,19 @@ def test_items_that_match_one_background_source_show_that_twins_occur():
     values = RobustModel(background, None, "common", rng).pairs(items, items, rng).log10_lr
     assert values[0, 1] == pytest.approx(np.log10(820 / 2), abs=0.4)
     assert values[1, 0] == pytest.approx(values[0, 1], abs=0.01)
+
+
+def test_the_ceiling_comes_from_the_groupings_that_predict_the_items():
+    """Half the chains predict the items three times as well, and find twins ten times as likely."""
+    evidences, chances = np.tile([1.0, 3.0], 16), np.tile([1e-4, 1e-3], 16)
+    runs = [Run(None, np.full(4, 50.0), np.log([each, each]), 0.0, np.ones(2)) for each in evidences]
+    by_chain = [urn.Chances(np.full((1, 2, 1), each), np.ones((1, 2, 1))) for each in chances]
+    factor = Factor.of([{"M1": run, "M2": run} for run in runs], by_chain)
+    expected = (1e-4 + 3e-3) / 4
+    assert np.exp(-factor.estimate.value) == pytest.approx(expected)
+    assert factor.chances.drawn((10_000,), np.random.default_rng(0)).mean() == pytest.approx(
+        expected, rel=0.03
+    )
 
 
 def test_an_exclusion_has_no_ceiling():

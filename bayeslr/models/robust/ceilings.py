@@ -9,7 +9,7 @@ from bayeslr.models.robust.summaries import Items
 from bayeslr.models.robust.twins import DEPTH, Twins
 from bayeslr.models.robust.urn import limited
 from bayeslr.numerics.memo import Memo
-from bayeslr.numerics.ratios import ratio_of_means, relative_error_of_mean
+from bayeslr.numerics.ratios import ratio_of_means
 from bayeslr.types import LN10, Array, Indices
 
 # A favour is worked out only if the largest possible one would give twins these odds under M2.
@@ -40,25 +40,25 @@ class Ceilings:
         self._known: Memo[Array] = Memo()
 
     def chances(self, items: Items) -> Array:
-        """Give each item's chance of a twin, and then the errors of those."""
+        """Give the chance of a twin at each draw, for each item."""
         rows = items.split_rows()
 
         def find(places: list[int]) -> Array:
             neighbours = self._twins.neighbours([rows[place] for place in places])
-            by_chain = self._twins.chances(neighbours, self._draws, self._log_rates).means
-            means = by_chain.mean(axis=0)
-            return np.column_stack([means, means * relative_error_of_mean(by_chain)])
+            return self._twins.chances(neighbours, self._draws, self._log_rates).means.T
 
         return np.transpose(self._known.get(rows, find))
 
-    def applied(self, values: Array, errors: Array, chances: Array, items: Items, pairs: Indices) -> Array:
-        """Give log10 values and errors with twins, from those without, and the chances with their errors."""
+    def applied(self, values: Array, errors: Array, by_item: Array, items: Items, pairs: Indices) -> Array:
+        """Give log10 values and errors with twins, from those without, and the items' `chances`."""
+        chances = by_item.mean(axis=0)[pairs].mean(axis=1)
         log_favours, favour_errors = np.zeros((2, len(pairs)))
-        near = values + np.log10(MOST_FAVOUR * chances[0] / LEAST_ODDS) > 0
-        both = (
+        near = values + np.log10(MOST_FAVOUR * chances / LEAST_ODDS) > 0
+        as_twins, together = (
             pair_densities(each, items, pairs[near], DEPTH)[0]
             for each in (self._draws.of_twins(), self._draws)
         )
-        log_favours[near], favour_errors[near] = ratio_of_means(np.array(list(both)))
-        twins = chances[0], np.exp(log_favours), np.hypot(chances[1] / chances[0], favour_errors)
-        return limited_log10(values, errors, *twins)
+        # The draws that suit a pair best tend to be those in which twins are likeliest.
+        as_twins += np.log(by_item[:, pairs[near]].mean(axis=2) / chances[near])
+        log_favours[near], favour_errors[near] = ratio_of_means(np.array([as_twins, together]))
+        return limited_log10(values, errors, chances, np.exp(log_favours), favour_errors)

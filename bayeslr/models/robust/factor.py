@@ -9,7 +9,7 @@ import numpy as np
 from bayeslr.models.robust.bridging import Run, join
 from bayeslr.models.robust.urn import Chances, limited
 from bayeslr.numerics.estimate import Estimate
-from bayeslr.numerics.ratios import jackknife_error, relative_error_of_mean, weighted_error
+from bayeslr.numerics.ratios import jackknife_error, weighted_error
 from bayeslr.types import Array, Proposition
 
 # Twins decide the value at the first share of M2's posterior, and beyond doubt at the second.
@@ -30,10 +30,13 @@ class Factor(NamedTuple):
         """Join the chains. What flattening and timing their weights do to the value counts as error."""
         bridge = join(runs)
         apart, weights = bridge.estimate, bridge.weights
-        chances = Chances(*map(np.concatenate, zip(*by_chain, strict=True)))
-        by_draw = chances.means.mean(axis=1)
         favours = weights["M1"] * [run["M1"].favours.mean() for run in runs]
-        chance, favour = by_draw.mean(), favours.mean()
+        favour = favours.mean()
+        # The groupings that suit the items best tend to be those in which twins are likeliest.
+        values, shares = map(np.concatenate, zip(*by_chain, strict=True))
+        chances = Chances(values, shares * (favours / favour)[:, None, None])
+        weighted_chances = chances.means.mean(axis=1)
+        chance = weighted_chances.mean()
         variants = np.array([apart.value, bridge.unflattened, *bridge.early_and_late])
         value, unflattened, early, late = limited(variants, chance, favour)
         without = limited(bridge.without_groups, chance, favour)
@@ -43,8 +46,7 @@ class Factor(NamedTuple):
             jackknife_error(without),
             value - unflattened,
             (early - late) / 2,
-            share * relative_error_of_mean(by_draw),
-            share * weighted_error(favours, weights["M1"]),
+            share * weighted_error(weighted_chances, weights["M1"]),
         )
         doubts = apart.doubts * (share < DECIDING_SHARE)
         sure = float(chance * favour * math.exp(lowest)) >= SURE_SHARE

@@ -96,13 +96,12 @@ class RobustScorer:
         for start in range(0, results.shape[1], BLOCK_PAIRS):
             block = np.arange(start, min(start + BLOCK_PAIRS, results.shape[1]))
             pairs = np.column_stack([block // shape[1], shape[0] + block % shape[1]])
-            # Items that match have the same neighbours, so the errors of their chances add up.
-            swaying, chances = np.hypot(*sways[pairs.T]) > SWAYING, by_item[:, pairs].mean(axis=2)
-            values, errors = _average(self._draws, items, pairs, swaying, chances[0])
-            rough = swaying & (limited_log10(values, errors, chances[0])[1] > ROUGH)
+            swaying, chances = np.hypot(*sways[pairs.T]) > SWAYING, by_item.mean(axis=0)[pairs].mean(axis=1)
+            values, errors = _average(self._draws, items, pairs, swaying, chances)
+            rough = swaying & (limited_log10(values, errors, chances)[1] > ROUGH)
             for place in np.flatnonzero(rough & _may_be_above(values, errors, WORTH_BRIDGING)):
                 first, second = divmod(block[place], shape[1])
                 pair = self._read(controls.take_sources([first]), recovered.take_sources([second]))
                 values[place], errors[place] = self._bridged(pair, rng)
-            results[:, block] = self._ceilings.applied(values, errors, chances, items, pairs)
+            results[:, block] = self._ceilings.applied(values, errors, by_item, items, pairs)
         return PairValues(*results.reshape(2, *shape))
