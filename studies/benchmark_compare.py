@@ -63,7 +63,7 @@ def nutpie_rate(case: ReferenceCase, draws: int, reduce: bool) -> float:
     """Give the better of nutpie's two mass matrices. Tuning counts, and compiling does not."""
     compiled = nutpie.compile_pymc_model(pymc_model(case, reduce=reduce))
     sample = partial(nutpie.sample, compiled, draws=draws, tune=400, chains=1, seed=1, progress_bar=False)
-    runs = [timed(partial(sample, low_rank_modified_mass_matrix=low_rank)) for low_rank in (False, True)]
+    runs = [timed(partial(sample, adaptation=kind)) for kind in ("diag", "low_rank")]
     return max(smallest_ess(trace.posterior) / seconds for trace, seconds in runs)
 
 
