@@ -49,9 +49,10 @@ class Ceilings:
 
         return np.transpose(self._known.get(rows, find))
 
-    def applied(self, values: Array, errors: Array, by_item: Array, items: Items, pairs: Indices) -> Array:
-        """Give log10 values and errors with twins, from those without, and the items' `chances`."""
-        chances = by_item.mean(axis=0)[pairs].mean(axis=1)
+    def applied(
+        self, values: Array, errors: Array, chances: Array, by_item: Array, items: Items, pairs: Indices
+    ) -> Array:
+        """Give log10 values and errors with twins, given each pair's mean chance and each item's by draw."""
         log_favours, favour_errors = np.zeros((2, len(pairs)))
         near = values + np.log10(MOST_FAVOUR * chances / LEAST_ODDS) > 0
         as_twins, together = (

@@ -103,5 +103,5 @@ class RobustScorer:
                 first, second = divmod(block[place], shape[1])
                 pair = self._read(controls.take_sources([first]), recovered.take_sources([second]))
                 values[place], errors[place] = self._bridged(pair, rng)
-            results[:, block] = self._ceilings.applied(values, errors, by_item, items, pairs)
+            results[:, block] = self._ceilings.applied(values, errors, chances, by_item, items, pairs)
         return PairValues(*results.reshape(2, *shape))
