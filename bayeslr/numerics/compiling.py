@@ -2,6 +2,9 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, cast
 
 import numba
@@ -18,6 +21,12 @@ def step[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
 
 
+@cache
+def _source_digest() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache it."""
     compiled = numba.njit(**_OPTIONS)(function)
@@ -25,6 +34,9 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
         compiled.enable_caching()
     except RuntimeError:
         _notice.cached = False  # Neither the package's folder nor the user's cache can be written.
+    else:
+        # Numba watches only the kernel's own file, so after an upgrade it would run the old steps.
+        compiled._cache._cache_file._version += _source_digest()
     return cast(Function, compiled)
 
 
