@@ -37,7 +37,7 @@ def three_levels(background: Array, control: Array, recovered: Array, sd: float)
     def covariance(name: str) -> pt.TensorVariable:
         sds = pm.HalfNormal.dist(sd, shape=len(ELEMENTS))
         root = pm.LKJCholeskyCov(f"{name}_root", n=len(ELEMENTS), eta=2, sd_dist=sds, compute_corr=False)
-        root = pm.expand_packed_triangular(len(ELEMENTS), root)
+        root = pm.math.expand_packed_triangular(len(ELEMENTS), root)
         return pm.Deterministic(name, root @ root.T, dims=("element", "element2"))
 
     def one_pane(name: str, shots: Array) -> None:
