@@ -10,8 +10,8 @@ from bayeslr.data.measurements import Measurements
 from bayeslr.models.prior import Prior
 from bayeslr.models.robust import generating, urn
 from bayeslr.models.robust.bridging import Run, join, run_both, sweeps_to_settle
-from bayeslr.models.robust.case import Case
-from bayeslr.models.robust.chains import Background, Chain
+from bayeslr.models.robust.case import CASE_SOURCES, TOGETHER, Case
+from bayeslr.models.robust.chains import Background, Chain, Kept
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.model import RobustModel
@@ -108,9 +108,23 @@ def test_moments_and_pair_values_match_importance_sampling(monkeypatch):
     assert likelihood.log_moment(2, 0.04, rng).value == pytest.approx(second, abs=0.3)
     values = model.pairs(CONTROL, RECOVERED, rng)
     assert abs(values.log10_lr[0, 0] - first / np.log(10)) < 0.02 + 3 * values.log10_mcse[0, 0]
-    for each in (likelihood, RobustModel(BACKGROUND, PRIOR, "specific", rng).likelihood(CONTROL, RECOVERED)):
-        eq_13_or_14 = np.exp(each.log_lr(each.posterior("M2", 4096, rng))).mean()
+    specific = RobustModel(BACKGROUND, PRIOR, "specific", rng).likelihood(CONTROL, RECOVERED)
+    specific.log_moment(1, 0.06, rng)  # The default's few chains leave the average an SD of 0.13.
+    for each in (likelihood, specific):
+        eq_13_or_14 = np.exp(each.log_lr(each.posterior("M2", 8192, rng))).mean()
         assert np.log(eq_13_or_14) == pytest.approx(first, abs=0.2)
+
+
+@pytest.mark.parametrize("proposition", ["M1", "M2"])
+def test_a_kept_draw_has_the_densities_and_twin_favour_of_its_own_state(proposition):
+    rng = np.random.default_rng(3)
+    ensemble = Ensemble(BACKGROUND, Settings(BACKGROUND, PRIOR), rng)
+    items = read_items([CONTROL, RECOVERED], ensemble.settings, ensemble.sample, 10.0)
+    _, kept = ensemble.chain(0).visit(Case.of(items, ensemble.settings), proposition, 70, rng, 20)
+    draws = kept.states.packed
+    as_one, as_twins = (densities(each, items, CASE_SOURCES, 15.0) for each in (draws, draws.of_twins()))
+    assert kept.log_densities == pytest.approx(as_one, abs=0.01)
+    assert np.log(kept.favours) == pytest.approx((as_twins - as_one)[:, TOGETHER], abs=0.01)
 
 
 def test_chains_forget_how_many_classes_they_began_with():
@@ -149,7 +163,7 @@ def test_the_error_of_a_bridge_is_its_spread_even_with_no_overlap(distance):
     rng, signs = np.random.default_rng(5), {"M2": -1, "M1": 1}
 
     def run(sign):
-        return Run(None, distance * (sign * distance / 2 + rng.normal(size=8)), np.zeros(2), 0.0, np.ones(0))
+        return Run(None, distance * (sign * distance / 2 + rng.normal(size=8)), np.zeros(2), 0.0, None)
 
     bridges = [
         join([{name: run(sign) for name, sign in signs.items()} for _ in range(10)]) for _ in range(100)
@@ -161,11 +175,9 @@ def test_the_error_of_a_bridge_is_its_spread_even_with_no_overlap(distance):
 def test_a_doubt_about_the_weights_counts_as_error_however_many_chains_there_are():
     """Two groupings have log LRs of 0 and 2. Early they weigh the same, and late the first weighs e^2."""
     late = {"M2": [2.0, 0.0], "M1": [2.0, 2.0]}
+    kept = Kept(None, None, np.ones(1))
     runs = [
-        {
-            name: Run(None, np.full(2, 2.0 * kind), np.array([0, late[name][kind]]), 0.0, np.ones(1))
-            for name in late
-        }
+        {name: Run(None, np.full(2, 2.0 * kind), np.array([0, late[name][kind]]), 0.0, kept) for name in late}
         for kind in (0, 1)
     ]
     no_twins = urn.Chances(np.full((1, 2, 1), 1e-30), np.ones((1, 2, 1)))

@@ -11,6 +11,7 @@ import bayeslr
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.robust import twins, urn
 from bayeslr.models.robust.bridging import Run
+from bayeslr.models.robust.chains import Kept
 from bayeslr.models.robust.ensemble import Ensemble
 from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.model import RobustModel
@@ -114,7 +115,8 @@ def test_items_that_match_one_background_source_show_that_twins_occur():
 def test_the_ceiling_comes_from_the_groupings_that_predict_the_items():
     """Half the chains predict the items three times as well, and find twins ten times as likely."""
     evidences, chances = np.tile([1.0, 3.0], 16), np.tile([1e-4, 1e-3], 16)
-    runs = [Run(None, np.full(4, 50.0), np.log([each, each]), 0.0, np.ones(2)) for each in evidences]
+    kept = Kept(None, None, np.ones(2))
+    runs = [Run(None, np.full(4, 50.0), np.log([each, each]), 0.0, kept) for each in evidences]
     by_chain = [urn.Chances(np.full((1, 2, 1), each), np.ones((1, 2, 1))) for each in chances]
     factor = Factor.of([{"M1": run, "M2": run} for run in runs], by_chain)
     expected = (1e-4 + 3e-3) / 4

@@ -8,14 +8,14 @@ counts twice what the chain has found, which shows in its draws as well. So the 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from bayeslr.models.robust.case import CASE_SOURCES, TOGETHER, Case, common_log_lr
-from bayeslr.models.robust.chains import Chain
+from bayeslr.models.robust.chains import Chain, Kept
 from bayeslr.models.robust.readings import densities
 from bayeslr.numerics.bridge import LEAST_SHARED_DRAWS, bennett
 from bayeslr.numerics.estimate import Estimate
@@ -26,7 +26,7 @@ PROPOSITIONS: tuple[Proposition, ...] = ("M2", "M1")
 # Weights are noisy, so they are flattened until this many times the root of the number of chains count.
 EFFECTIVE_CHAINS = 0.45
 POWERS = np.linspace(1, 0, 41)
-FAVOUR_SPACING, MOST_GROUPS = 2, 64
+MOST_GROUPS = 64
 SWEEPS_PER_GAIN, MOST_TO_SETTLE = 2.5, 160
 
 
@@ -37,7 +37,7 @@ class Run(NamedTuple):
     log_lrs: Array
     log_evidences: Array  # Judged early and late.
     gain: float  # How far the items' mean log density rose once the chain had them.
-    favours: Array  # Under M1 alone, at one draw in `FAVOUR_SPACING`.
+    kept: Kept
 
 
 class Bridge(NamedTuple):
@@ -57,23 +57,22 @@ def _log_likelihood(log_densities: Array, proposition: Proposition) -> Array:
     return log_densities[:, TOGETHER] if proposition == "M1" else log_densities[:, :TOGETHER].sum(axis=1)
 
 
-def run_both(chain: Chain, case: Case, sweeps: int, rng: np.random.Generator) -> dict[Proposition, Run]:
+def run_both(
+    chain: Chain, case: Case, sweeps: int, rng: np.random.Generator, keep: Mapping[Proposition, int] = {}
+) -> dict[Proposition, Run]:
     """Run a chain on under each proposition: for half of `sweeps` to settle, and then for `sweeps`."""
     draws = chain.advance(sweeps // 2, rng, sweeps // 2, chain.background.period).packed
     before = densities(draws, case.items, CASE_SOURCES, case.depth)
-    runs, length = {}, sweeps // 2 + sweeps
+    runs = {}
     for proposition in PROPOSITIONS:
         branch = chain.branch()
-        keep = length if proposition == "M1" else 0
-        visits = branch.visit(case, proposition, length, rng, keep)
-        without, given = (_log_likelihood(each, proposition) for each in (before, visits.log_densities))
         # The first visit is to a state that has not seen the items.
-        early, late = given[1:-sweeps], given[-sweeps:]
+        settling = branch.visit(case, proposition, sweeps // 2, rng)[0][1:]
+        settled, kept = branch.visit(case, proposition, sweeps, rng, keep.get(proposition, 0))
+        without, early, late = (_log_likelihood(each, proposition) for each in (before, settling, settled))
         log_evidences = np.array([bennett(without, -each)[0] for each in (early, late)])
-        some = slice(length - sweeps, keep, FAVOUR_SPACING)
-        favours = case.favours(visits.states.packed.take(some), visits.log_densities[some])
-        log_lrs = common_log_lr(visits.log_densities[-sweeps:])
-        runs[proposition] = Run(branch, log_lrs, log_evidences, late.mean() - without.mean(), favours)
+        gain = late.mean() - without.mean()
+        runs[proposition] = Run(branch, common_log_lr(settled), log_evidences, gain, kept)
     return runs
 
 

@@ -6,12 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslr.models.robust.blocks import CLEAN_ROW, SLIPPED, WILD_ROW, Blocks, Marks
-from bayeslr.models.robust.density import Workspace, sum_readings, sum_sources
+from bayeslr.models.robust.density import Workspace, sum_pair, sum_readings, sum_sources
 from bayeslr.models.robust.frequencies import pick_lane
 from bayeslr.models.robust.means import log_between, slip_terms
-from bayeslr.models.robust.population import CLASS, LABELS, Packed
-from bayeslr.models.robust.readings import densities
-from bayeslr.models.robust.scales import GRIDS, OFFSET, OFFSETS, REACH, REACHES, SPREAD, SPREADS
+from bayeslr.models.robust.population import CLASS, LABELS
+from bayeslr.models.robust.scales import (
+    GRIDS,
+    OFFSET,
+    OFFSETS,
+    REACH,
+    REACHES,
+    SPREAD,
+    SPREADS,
+    WIDTHS,
+    log_probabilities,
+    log_twin_probabilities,
+)
 from bayeslr.models.robust.settings import Settings
 from bayeslr.models.robust.summaries import (
     Items,
@@ -33,6 +43,7 @@ TOGETHER = 2
 # Terms this far below the largest, in natural logs, are left out of a density at the default precision.
 DEPTH = 7.0
 LEAST_LOG_LR_OF_TWINS = -10.0
+_TWINS_BY_WIDTH = log_twin_probabilities(log_probabilities(WIDTHS, WIDTHS)[:, 0])
 
 
 class Case(NamedTuple):
@@ -59,13 +70,6 @@ class Case(NamedTuple):
             items.log_outliers[items.reading_starts[:-1]].any()
         )
         return float((70 + 5 * likely.prod() + tried) * (0.6 + len(items.directions) ** 2 / 250))
-
-    def favours(self, draws: Packed, log_densities: Array) -> Array:
-        """Give the items' density as twins over that as one source, or 1 where twins cannot matter."""
-        if common_log_lr(log_densities).max(initial=-np.inf) < LEAST_LOG_LR_OF_TWINS:
-            return np.ones(len(log_densities))
-        as_twins = densities(draws.of_twins(), self.items, CASE_SOURCES, self.depth)
-        return np.exp((as_twins - log_densities)[:, TOGETHER])
 
     def fresh(self) -> Case:
         """Give the same case with room of its own, for another chain."""
@@ -167,3 +171,20 @@ def draw_case(
     sum_sources(classes, logs, case.items, case.work, CASE_SOURCES, case.depth, out)
     for source in range(TOGETHER if joined else 0, TOGETHER + joined):
         _draw_source(classes, logs, case, source, out[source], scores, rng)
+
+
+@step
+def twin_favour(classes: View, logs: View, unevenness: float, case: Case, log_densities: Array) -> float:
+    """Give the items' density as twins over that as one source, after `draw_case` at the same draw.
+
+    It is 1 where twins cannot matter.
+    """
+    if log_densities[TOGETHER] - log_densities[0] - log_densities[1] < LEAST_LOG_LR_OF_TWINS:
+        return 1.0
+    own, place = logs[OFFSET], 0
+    while WIDTHS[place] < unevenness:
+        place += 1
+    logs[OFFSET] = view(_TWINS_BY_WIDTH)[place]
+    as_twins = sum_pair(classes[len(classes) - 1], logs, case.items, case.work, (0, 1), case.depth)
+    logs[OFFSET] = own
+    return math.exp(as_twins - log_densities[TOGETHER])

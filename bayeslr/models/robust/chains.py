@@ -56,11 +56,15 @@ class Background:
         return int(np.clip(self.source_cost / (1.5 * self.class_cost), 1, LONGEST_PERIOD))
 
 
-class Visits(NamedTuple):
-    """The log densities of `CASE_SOURCES` at each sweep, and the states that were asked for."""
+class Kept(NamedTuple):
+    """Evenly spaced states of a run, and at each the log densities of `CASE_SOURCES` and the twin favour."""
 
-    log_densities: Array
     states: State
+    log_densities: Array
+    favours: Array
+
+    def without_states(self) -> Kept:
+        return self._replace(states=State(*(part[:0].copy() for part in self.states)))
 
 
 class Chain:
@@ -81,29 +85,25 @@ class Chain:
         return other
 
     def _sweep(
-        self,
-        turns: tuple[int, int],
-        case: Case,
-        joined: bool,
-        values: Array,
-        keep: int,
-        rng: np.random.Generator,
-    ) -> State:
-        background, settings, kept = self.background, self.background.settings, self.state.blank(keep)
+        self, sweeps: int, period: int, case: Case | None, joined: bool, keep: int, rng: np.random.Generator
+    ) -> tuple[Array, Kept]:
+        background, settings = self.background, self.background.settings
+        values = np.empty((sweeps if case else 0, len(CASE_SOURCES)))
+        case, states, favours = case or background.no_case, self.state.blank(keep), np.ones(keep)
         room = Room.of(settings.size, max(background.longest, len(case.blocks.rows)))
         own = self.state, self._precisions, self._marks, background.blocks, settings.hyperprior
         tallies = Tally.empty(settings.size, len(self._marks.labels)), Tally.empty(settings.size, 1)
-        sweep(*own, (self._turn, *turns), case, joined, values, kept, tallies, room, rng)
-        self._turn += -(-turns[0] // turns[1])
-        return kept
+        sweep(*own, (self._turn, sweeps, period), case, joined, values, states, favours, tallies, room, rng)
+        self._turn += -(-sweeps // period)
+        spacing = sweeps // max(keep, 1)
+        return values, Kept(states, values[spacing - 1 :: spacing][:keep], favours)
 
     def advance(self, sweeps: int, rng: np.random.Generator, keep: int = 0, period: int = 1) -> State:
         """Sweep on the background alone, updating its sources once in `period`, and give `keep` states."""
-        return self._sweep((sweeps, period), self.background.no_case, False, np.empty((0, 3)), keep, rng)
+        return self._sweep(sweeps, period, None, False, keep, rng)[1].states
 
     def visit(
         self, case: Case, proposition: Proposition, sweeps: int, rng: np.random.Generator, keep: int = 0
-    ) -> Visits:
-        """Sweep on the background and two items."""
-        values, turns = np.empty((sweeps, len(CASE_SOURCES))), (sweeps, self.background.period)
-        return Visits(values, self._sweep(turns, case.fresh(), proposition == "M1", values, keep, rng))
+    ) -> tuple[Array, Kept]:
+        """Sweep with two items too. Gives each sweep's log densities of `CASE_SOURCES`, and `keep` draws."""
+        return self._sweep(sweeps, self.background.period, case.fresh(), proposition == "M1", keep, rng)

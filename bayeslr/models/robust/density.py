@@ -157,6 +157,19 @@ def sum_readings(
 
 
 @step
+def sum_pair(ratios: View, logs: View, items: Items, work: Workspace, pair: Span, depth: float) -> float:
+    """Give the log density of two items, prepared already, as one source."""
+    # Where one item is wholly wild the other is alone, and its sum is known already.
+    table, firsts, seconds = view(work.summaries), readings_of(items, pair[0]), readings_of(items, pair[1])
+    first_wild, second_wild = log_all_wild(table, firsts), log_all_wild(table, seconds)
+    terms = (first_wild + work.log_alone[pair[1]], second_wild + work.log_alone[pair[0]])
+    peak = max(terms)
+    known = peak + math.log(1 + math.exp(min(terms) - peak) - math.exp(first_wild + second_wild - peak))
+    firsts, seconds = (firsts[0], firsts[1] - 1), (seconds[0], seconds[1] - 1)
+    return sum_readings(ratios, logs, work, pair, firsts, seconds, known, depth, np.inf)[0]
+
+
+@step
 def sum_sources(
     classes: View, logs: View, items: Items, work: Workspace, sources: Indices, depth: float, out: Array
 ) -> None:
@@ -164,21 +177,13 @@ def sum_sources(
 
     A pair with -1 in second place is an item alone, and must come before the pairs that use that item.
     """
-    table, ratios = view(work.summaries), classes[len(classes) - 1]
     for source in range(len(sources)):
         pair = one, other = sources[source, 0], sources[source, 1]
         if other < 0:
             _prepare_item(classes, logs, items, work, one, depth)
             out[source] = work.log_alone[one]
-            continue
-        # Where one item is wholly wild the other is alone, and its sum is known already.
-        firsts, seconds = readings_of(items, one), readings_of(items, other)
-        first_wild, second_wild = log_all_wild(table, firsts), log_all_wild(table, seconds)
-        terms = (first_wild + work.log_alone[other], second_wild + work.log_alone[one])
-        peak = max(terms)
-        known = peak + math.log(1 + math.exp(min(terms) - peak) - math.exp(first_wild + second_wild - peak))
-        firsts, seconds = (firsts[0], firsts[1] - 1), (seconds[0], seconds[1] - 1)
-        out[source] = sum_readings(ratios, logs, work, pair, firsts, seconds, known, depth, np.inf)[0]
+        else:
+            out[source] = sum_pair(classes[len(classes) - 1], logs, items, work, pair, depth)
 
 
 @kernel

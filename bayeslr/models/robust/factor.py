@@ -30,7 +30,7 @@ class Factor(NamedTuple):
         """Join the chains. What flattening and timing their weights do to the value counts as error."""
         bridge = join(runs)
         apart, weights = bridge.estimate, bridge.weights
-        favours = weights["M1"] * [run["M1"].favours.mean() for run in runs]
+        favours = weights["M1"] * [run["M1"].kept.favours.mean() for run in runs]
         favour = favours.mean()
         # The groupings that suit the items best tend to be those in which twins are likeliest.
         values, shares = map(np.concatenate, zip(*by_chain, strict=True))

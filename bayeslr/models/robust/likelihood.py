@@ -11,8 +11,9 @@ import numpy as np
 from bayeslr.data.measurements import Measurements
 from bayeslr.models.protocol import Effort
 from bayeslr.models.robust import labelled
-from bayeslr.models.robust.bridging import FAVOUR_SPACING, Run, run_both, sweeps_to_settle
+from bayeslr.models.robust.bridging import Run, run_both, sweeps_to_settle
 from bayeslr.models.robust.case import CASE_SOURCES, DEPTH, Case, common_log_lr
+from bayeslr.models.robust.chains import Kept
 from bayeslr.models.robust.ensemble import FIRST_CHAINS, KEPT_CHAINS, LEAST_CHAINS, Ensemble, on_all_cores
 from bayeslr.models.robust.factor import Factor
 from bayeslr.models.robust.readings import densities, read_items
@@ -38,6 +39,8 @@ BUDGET, MOST_BUDGETS = 2.5e6, 200
 # Chains get longer, and sums deeper, until the precision is this many times finer than the default.
 FINEST = 10
 LEAST_EFFECTIVE_DRAWS = 10
+# The first chains keep up to this many of the bridge's draws, which then serve in the posteriors too.
+KEPT_DRAWS = 32
 TWIN_VARIABLES = ("twin_chance", "twin_favour")
 AT_CEILING = (
     "The Bayes factor is at its ceiling, and closer agreement would hardly raise it. A different source "
@@ -66,6 +69,7 @@ class RobustLikelihood:
         self._neighbours = ensemble.twins.neighbours(items.split_rows())
         self._runs: list[dict[Proposition, Run]] = []
         self._chances: list[Chances] = []
+        self._bridge_draws: dict[tuple[int, Proposition], dict[str, Array]] = {}
         background = ensemble.background
         self._visit_cost = (
             background.source_cost / background.period + background.class_cost + self._case.cost
@@ -79,6 +83,11 @@ class RobustLikelihood:
     def remarks(self) -> tuple[str, ...]:
         return (AT_CEILING,) * bool(self._factor and self._factor.at_ceiling)
 
+    def _named(self, kept: Kept) -> dict[str, Array]:
+        named = labelled.variables(kept.states, self._settings, self.problem)
+        self._log_densities.add(labelled.population_rows(named), kept.log_densities)
+        return named | {"twin_favour": favours_given_source(named) if "mu_s" in named else kept.favours}
+
     def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Factor:
         twins = self._ensemble.twins
 
@@ -86,9 +95,13 @@ class RobustLikelihood:
             chain = self._ensemble.chain(number)
             draw = State.stacked([chain.state]).packed
             chances = twins.chances(self._neighbours, draw, twins.log_rates(draw))
-            runs = run_both(chain, self._case, sweeps, stream)
-            if number >= KEPT_CHAINS:
-                runs = {name: run._replace(chain=None) for name, run in runs.items()}
+            keep, early = min(sweeps, KEPT_DRAWS), number < LEAST_CHAINS
+            runs = run_both(chain, self._case, sweeps, stream, {"M1": keep, "M2": keep * early})
+            for name, run in runs.items():
+                if early:
+                    self._bridge_draws[number, name] = self._named(run.kept)
+                branch = run.chain if number < KEPT_CHAINS else None
+                runs[name] = run._replace(chain=branch, kept=run.kept.without_states())
             return runs, chances
 
         for runs, chances in on_all_cores(run, range(len(self._runs), count), rng):
@@ -97,7 +110,7 @@ class RobustLikelihood:
         return Factor.of(self._runs, self._chances)
 
     def _start(self, sweeps: int, rng: np.random.Generator) -> Factor:
-        self._runs, self._chances, self._drawn_together = [], [], {}
+        self._runs, self._chances, self._bridge_draws, self._drawn_together = [], [], {}, {}
         return self._add_chains(FIRST_CHAINS, sweeps, rng)
 
     def _bayes_factor(self, precision: float, rng: np.random.Generator) -> Factor:
@@ -132,19 +145,24 @@ class RobustLikelihood:
     def _draw(self, proposition: Proposition, sweeps: int, rng: np.random.Generator) -> xr.Dataset:
         """Draw without twins. Chains are chosen by their weights, so that the draws count equally."""
         weights = self._known_factor(rng).weights[proposition][:KEPT_CHAINS]
-
-        def draw(number: int, stream: np.random.Generator) -> dict[str, Array]:
-            chain = self._runs[number][proposition].chain
-            assert chain is not None
-            log_densities, states = chain.branch().visit(self._case, proposition, sweeps, stream, sweeps)
-            named = labelled.variables(states, self._settings, self.problem)
-            self._log_densities.add(labelled.population_rows(named), log_densities)
-            if self.problem == "specific":
-                return named | {"twin_favour": favours_given_source(named)}
-            return named | {"twin_favour": self._case.favours(states.packed, log_densities)}
-
         chosen = _evenly_picked(weights, LEAST_CHAINS, rng)
-        return labelled.as_dataset(on_all_cores(draw, chosen, rng), self._settings.features)
+
+        def draw(place: int, stream: np.random.Generator) -> dict[str, Array]:
+            number = int(chosen[place])
+            chain, known = (
+                self._runs[number][proposition].chain,
+                self._bridge_draws.get((number, proposition)),
+            )
+            assert chain is not None
+            parts = [known] if known and number not in chosen[:place] else []
+            more = sweeps - sum(len(part["twin_favour"]) for part in parts)
+            if more > 0:
+                parts.append(
+                    self._named(chain.branch().visit(self._case, proposition, more, stream, more)[1])
+                )
+            return {name: np.concatenate([part[name] for part in parts])[-sweeps:] for name in parts[0]}
+
+        return labelled.as_dataset(on_all_cores(draw, range(LEAST_CHAINS), rng), self._settings.features)
 
     def _together(self, sweeps: int, rng: np.random.Generator) -> xr.Dataset:
         """Give draws for one source, which serve for twins too once they are weighted by the favour."""
@@ -190,9 +208,10 @@ class RobustLikelihood:
         """Use E_M2[LR^2] = BF E_M1[LR]. It is finite, because the recovered rows may always be wild."""
         factor = self._known_factor(rng)
         if self.problem == "common":
-            apart = np.array([runs["M1"].log_lrs[::FAVOUR_SPACING] for runs in self._runs])
+            kept = [runs["M1"].kept for runs in self._runs]
+            apart = common_log_lr(np.array([each.log_densities for each in kept]))
             chances = np.array([each.drawn(apart.shape[1:], rng) for each in self._chances])
-            log_lrs = limited(apart, chances, np.array([runs["M1"].favours for runs in self._runs]))
+            log_lrs = limited(apart, chances, np.array([each.favours for each in kept]))
             chain_weights = factor.weights["M1"]
         else:  # Eq 6 needs draws of its own.
             log_lrs = self.log_lr(self.posterior("M1", self.effort.draws, rng))

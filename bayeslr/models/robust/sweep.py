@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayeslr.models.robust.blocks import Blocks, Marks
-from bayeslr.models.robust.case import Case, draw_case
+from bayeslr.models.robust.case import Case, draw_case, twin_favour
 from bayeslr.models.robust.frequencies import draw_faults, draw_frequencies
 from bayeslr.models.robust.hierarchy import draw_between, draw_within
 from bayeslr.models.robust.kinds import FIRST_SLIPS, STAGGER, redraw_kinds
@@ -13,7 +13,7 @@ from bayeslr.models.robust.regrouping import regroup
 from bayeslr.models.robust.room import Room
 from bayeslr.models.robust.scales import WIDTHS
 from bayeslr.models.robust.settings import Hyperprior
-from bayeslr.models.robust.state import State
+from bayeslr.models.robust.state import UNEVENNESS, State
 from bayeslr.models.robust.tally import Tally, add_sources, recentre, start_tally
 from bayeslr.numerics.compiling import kernel, step
 from bayeslr.numerics.lane_math import total
@@ -61,6 +61,7 @@ def sweep(
     joined: bool,
     log_densities: Array,
     kept: State,
+    favours: Array,
     tallies: tuple[Tally, Tally],
     room: Room,
     rng: np.random.Generator,
@@ -69,6 +70,7 @@ def sweep(
 
     `turns` holds the background's updates so far, the sweeps to make, and the sweeps to each further update.
     The case takes part only if `log_densities` has a row for each sweep, which is filled in.
+    So is `favours`, for the kept states.
     """
     classes, logs, from_axes = view(state.classes), view(state.logs), view(state.from_axes)
     (done, sweeps, period), (held, tally) = turns, tallies
@@ -92,6 +94,9 @@ def sweep(
             _note_source(state, case.marks, tally)
         if (index + 1) % spacing == 0 and index // spacing < len(kept.logs):
             _keep(state, kept, index // spacing)
+            if with_case:
+                unevenness = state.shared[UNEVENNESS]
+                favours[index // spacing] = twin_favour(classes, logs, unevenness, case, log_densities[index])
         log_typical = draw_between(state, view(precisions), prior, tally, room, rng)
         if period == 1:  # Otherwise the held tally would go out of date.
             regroup(
