@@ -9,6 +9,9 @@ from bayeslr.numerics.lanes import WIDTH
 from bayeslr.types import Array
 
 SPARES = 6
+# While a block of sources is updated, these vectors hold the mean of each one's rows and its class's ratios.
+# The first matrix holds the scatter of its rows.
+ROW_MEAN, RATIOS, SPARE = range(3)
 
 
 class Room(NamedTuple):
@@ -17,6 +20,7 @@ class Room(NamedTuple):
     matrices: Array
     vectors: Array
     summary: Array
+    by_class: Array
     labels: Array
     scores: Array
     kinds: Array
@@ -28,6 +32,7 @@ class Room(NamedTuple):
             (SPARES, size, size),
             (SPARES, size),
             (MEAN + size,),
+            (WIDTH, MEAN + size),
             (LABELS,),
             (max(WIDTH, size + 2),),
             (longest,),

@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from bayeslr.models.robust.blocks import Blocks, Marks
+from bayeslr.models.robust.blocks import Blocks, Marks, along_own_axes, load_block, store, summarise_block
 from bayeslr.models.robust.case import Case, draw_case, twin_favour
 from bayeslr.models.robust.frequencies import draw_faults, draw_frequencies
 from bayeslr.models.robust.hierarchy import draw_between, draw_within
 from bayeslr.models.robust.kinds import FIRST_SLIPS, STAGGER, redraw_kinds
 from bayeslr.models.robust.labels import relabel
-from bayeslr.models.robust.population import BETWEEN, LABELS, WITHIN
+from bayeslr.models.robust.population import BETWEEN, CLASS, LABELS, WITHIN
 from bayeslr.models.robust.regrouping import regroup
-from bayeslr.models.robust.room import Room
+from bayeslr.models.robust.room import RATIOS, ROW_MEAN, Room
 from bayeslr.models.robust.scales import WIDTHS
 from bayeslr.models.robust.settings import Hyperprior
 from bayeslr.models.robust.state import UNEVENNESS, State
-from bayeslr.models.robust.tally import Tally, add_sources, recentre, start_tally
+from bayeslr.models.robust.summaries import COUNT, MEAN
+from bayeslr.models.robust.tally import Tally, add_block, recentre, start_tally
 from bayeslr.numerics.compiling import kernel, step
-from bayeslr.numerics.lane_math import total
+from bayeslr.numerics.lane_math import take, total
 from bayeslr.numerics.lanes import View, view
 from bayeslr.types import Array
 
@@ -47,6 +48,32 @@ def _note_source(state: State, marks: Marks, tally: Tally) -> None:
         state.source[kind] = marks.labels[0, kind, 0]
     for i in range(len(tally.sums)):
         state.source[LABELS + i] = tally.source_means[0, i, 0]
+
+
+@step
+def _open_block(blocks: Blocks, marks: Marks, block: int, room: Room) -> int:
+    """Put a block in the room, with its rows' count, mean and scatter. Gives the number of its sources."""
+    length, mean = load_block(blocks, marks, block, room), view(room.vectors)[ROW_MEAN]
+    count = summarise_block(view(room.rows), view(room.kinds), length, mean, view(room.matrices)[0])
+    view(room.summary)[COUNT] = count
+    return int(total(view(blocks.present)[blocks.starts[block]]))
+
+
+@step
+def _add_case(
+    state: State, case: Case, joined: bool, tally: Tally, room: Room, rng: np.random.Generator
+) -> None:
+    used, classes, vectors = (
+        _open_block(case.blocks, case.marks, 0, room),
+        view(state.classes),
+        view(room.vectors),
+    )
+    groups, size = view(room.labels)[CLASS], len(classes[0])
+    along_own_axes(classes, groups, vectors[ROW_MEAN], view(room.summary), MEAN)
+    for axis in range(size):
+        vectors[RATIOS, axis] = take(classes[size + 1, axis], groups)
+    add_block(view(state.from_axes), 0, used, joined, tally, room, rng)
+    _note_source(state, case.marks, tally)
 
 
 @kernel
@@ -84,14 +111,16 @@ def sweep(
         turn = done + index // period
         if index % period == 0:
             redraw_kinds(classes, logs, background, marks, turn, room, rng)
-            relabel(classes, within, logs, prior.classes, background, marks, turn, room, rng)
             start_tally(prior.floor, means, held)
-            add_sources(classes, from_axes, background, marks, False, held, room, rng)
+            for block in range(len(marks.labels)):
+                used = _open_block(background, marks, block, room)
+                relabel(classes, within, logs, prior.classes, block + turn, room, rng)
+                store(view(room.labels), marks.labels[block], 0, LABELS)
+                add_block(from_axes, block, used, False, held, room, rng)
         recentre(held, means, tally)
         if with_case:
             draw_case(classes, logs, case, joined, log_densities[index], scores, rng)
-            add_sources(classes, from_axes, case.blocks, case.marks, joined, tally, room, rng)
-            _note_source(state, case.marks, tally)
+            _add_case(state, case, joined, tally, room, rng)
         if (index + 1) % spacing == 0 and index // spacing < len(kept.logs):
             _keep(state, kept, index // spacing)
             if with_case:

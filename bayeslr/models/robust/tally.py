@@ -4,28 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslr.models.robust.blocks import (
-    Blocks,
-    Marks,
-    along_own_axes,
-    load_block,
-    scales_of,
-    summarise_block,
-)
+from bayeslr.models.robust.blocks import scales_of
 from bayeslr.models.robust.means import item_weight
 from bayeslr.models.robust.population import BETWEEN, CLASS, LABELS, WITHIN
-from bayeslr.models.robust.room import Room
-from bayeslr.models.robust.scales import GRIDS, PLACES
+from bayeslr.models.robust.room import RATIOS, ROW_MEAN, SPARE, Room
+from bayeslr.models.robust.summaries import COUNT, MEAN
 from bayeslr.numerics import lanes
 from bayeslr.numerics.compiling import step
 from bayeslr.numerics.lane_math import lane, take, total
-from bayeslr.numerics.lanes import WIDTH, Lanes, View, choose, filled, sqrt, view
+from bayeslr.numerics.lanes import Lanes, View, filled, get_lane, set_lane, sqrt, view
 from bayeslr.numerics.noise import fill_normal
 from bayeslr.types import Array
 
 ROWS, WEIGHT = LABELS, LABELS + 1
-# The room's vectors: the mean of a source's rows, a spare, and the source's own mean less its class's.
-ROW_MEAN, SPARE, SOURCE_MEAN = range(3)
+# The room's vector for each source's own mean, less its class's.
+SOURCE_MEAN = SPARE + 1
 
 
 class Tally(NamedTuple):
@@ -70,84 +63,70 @@ def recentre(tally: Tally, means: View, out: Tally) -> None:
 
 
 @step
-def _mark_places(labels: Lanes, out: View) -> None:
-    """Give for each source a 1 in the lane that its label names."""
-    for source in range(WIDTH):
-        out[source] = choose(view(GRIDS)[PLACES] - lane(labels, source), 0.0, 1.0)
+def _add(out: View, entry: int, place: int, value: float) -> None:
+    set_lane(out, entry, place, get_lane(out, entry, place) + value)
 
 
 @step
-def _by_place(values: Lanes, places: View) -> Lanes:
-    even, odd = filled(0.0), filled(0.0)
-    for source in range(0, WIDTH, 2):
-        even += places[source] * lane(values, source)
-        odd += places[source + 1] * lane(values, source + 1)
-    return even + odd
+def _add_triangle(matrix: View, source: int, out: View, group: int) -> None:
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            _add(out[i], j, group, get_lane(matrix[i], j, source))
 
 
 @step
 def _draw_means(
-    classes: View,
     from_axes: View,
     weight: Lanes,
+    reach: Lanes,
     joined: bool,
     used: int,
     room: Room,
     rng: np.random.Generator,
 ) -> None:
     """Draw each source's mean, less its class's, given the mean of its rows and the weight of that."""
-    labels, vectors = view(room.labels), view(room.vectors)
-    mean, along, out = vectors[ROW_MEAN], vectors[SPARE], vectors[SOURCE_MEAN]
-    groups, size = labels[CLASS], len(mean)
-    along_own_axes(classes, groups, mean, along, 0)
-    fill_normal(out, size, used, rng)
-    reach = scales_of(labels)[2]
-    for axis in range(size):
-        precision, pull, noise = weight, weight * along[axis], out[axis]
+    groups, vectors, summary = view(room.labels)[CLASS], view(room.vectors), view(room.summary)
+    along, out = vectors[SPARE], vectors[SOURCE_MEAN]
+    fill_normal(out, len(out), used, rng)
+    for axis in range(len(out)):
+        precision, pull, noise = weight, weight * summary[MEAN + axis], out[axis]
         if joined:
             precision, pull, noise = filled(total(weight)), filled(total(pull)), filled(lane(noise, 0))
-        variance = 1 / (precision + 1 / (reach * take(classes[size + 1, axis], groups)))
+        spread = reach * vectors[RATIOS, axis]
+        variance = spread / (precision * spread + 1)
         along[axis] = variance * pull + sqrt(variance) * noise
-    for i in range(size):
+    for i in range(len(out)):
         value = filled(0.0)
-        for axis in range(size):
+        for axis in range(len(out)):
             value += take(from_axes[i, axis], groups) * along[axis]
         out[i] = value
 
 
 @step
-def add_sources(
-    classes: View,
-    from_axes: View,
-    blocks: Blocks,
-    marks: Marks,
-    joined: bool,
-    tally: Tally,
-    room: Room,
-    rng: np.random.Generator,
+def add_block(
+    from_axes: View, block: int, used: int, joined: bool, tally: Tally, room: Room, rng: np.random.Generator
 ) -> None:
-    """Add sources to the tally. If `joined`, the lanes are items of one source."""
-    labels, kinds = view(room.labels), view(room.kinds)
-    places, vectors = view(room.scores), view(room.vectors)
-    mean, gap, offset = vectors[ROW_MEAN], vectors[SPARE], vectors[SOURCE_MEAN]
-    counts, sums, scatters = view(tally.counts), view(tally.sums), view(tally.scatters)
-    scatter, size = view(room.matrices)[0], len(mean)
-    for block in range(len(marks.labels)):
-        length = load_block(blocks, marks, block, room)
-        rows = summarise_block(view(room.rows), kinds, length, mean, scatter)
-        sources = view(GRIDS)[PLACES] < 1 if joined else view(blocks.present)[blocks.starts[block]]
-        r, s, t = scales_of(labels)
-        within, between, weight = 1 / s, sources / t, item_weight(rows, r) / s
-        _draw_means(classes, from_axes, weight, joined, int(total(sources)), room, rng)
-        for kind in range(LABELS - 1, -1, -1):  # The class comes last, so that its places remain.
-            _mark_places(labels[kind], places)
-            counts[kind] += _by_place(sources, places)
-        counts[ROWS] += _by_place(rows, places)
-        counts[WEIGHT] += _by_place(between, places)
-        for i in range(size):
-            own = view(tally.source_means)[block, i] = take(from_axes[size, i], labels[CLASS]) + offset[i]
-            gap[i] = mean[i] - own
-            sums[i] += _by_place(between * offset[i], places)
-            for j in range(i + 1):
-                scatters[WITHIN, i, j] += _by_place(within * scatter[i, j] + weight * gap[i] * gap[j], places)
-                scatters[BETWEEN, i, j] += _by_place(between * offset[i] * offset[j], places)
+    """Add the first `used` sources of the block in the room. If `joined`, they are items of one source."""
+    labels, vectors, summary = view(room.labels), view(room.vectors), view(room.summary)
+    gap, offset, counts = vectors[SPARE], vectors[SOURCE_MEAN], view(tally.counts)
+    within, between, size = view(room.matrices)[0], view(room.matrices)[1], len(gap)
+    (r, s, t), sources = scales_of(labels), 1 if joined else used
+    by_s, by_t, weight = 1 / s, 1 / t, item_weight(summary[COUNT], r) / s
+    _draw_means(from_axes, weight, t, joined, sources, room, rng)
+    for i in range(size):
+        own = view(tally.source_means)[block, i] = take(from_axes[size, i], labels[CLASS]) + offset[i]
+        gap[i] = vectors[ROW_MEAN, i] - own
+        for j in range(i + 1):
+            within[i, j] = by_s * within[i, j] + weight * gap[i] * gap[j]
+            between[i, j] = by_t * offset[i] * offset[j]
+    for source in range(used):
+        group = int(get_lane(labels, CLASS, source))
+        _add(counts, ROWS, group, get_lane(summary, COUNT, source))
+        _add_triangle(within, source, view(tally.scatters)[WITHIN], group)
+        if source < sources:
+            for kind in range(LABELS):
+                _add(counts, kind, int(get_lane(labels, kind, source)), 1.0)
+            _add(counts, WEIGHT, group, lane(by_t, source))
+            for i in range(size):
+                _add(view(tally.sums), i, group, lane(by_t, source) * get_lane(offset, i, source))
+            _add_triangle(between, source, view(tally.scatters)[BETWEEN], group)
