@@ -63,16 +63,19 @@ def _scalars(posterior: xr.Dataset) -> tuple[list[str], Array]:
 
 
 def _normal_scores(draws: Array) -> Array:
-    """Rank-normalise all scalars at once. ArviZ does it one by one, which takes most of its time."""
-    flat = draws.reshape(len(draws), -1)
-    count = flat.shape[1]
+    """Rank-normalise each scalar, and its distance from its median. ArviZ takes many times as long."""
+    count = draws.shape[1] * draws.shape[2]
     by_half_rank = ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
-    scores = np.empty(flat.shape)
-    for row, order, out in zip(flat, flat.argsort(axis=1), scores, strict=True):
+    scores = np.empty((2, len(draws), count))
+    for row, bulk, tail in zip(draws.reshape(-1, count), *scores, strict=True):
+        order = row.argsort()
         ordered = row[order]
-        edges = np.concatenate(([0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [count]))
-        out[order] = by_half_rank[edges[:-1] + edges[1:] - 1].repeat(edges[1:] - edges[:-1])
-    return scores.reshape(draws.shape)
+        distances = np.abs(ordered - (ordered[(count - 1) // 2] + ordered[count // 2]) / 2)
+        nearest = distances.argsort(kind="stable")  # These only fall and rise, which this sort is quick on.
+        for values, places, out in ((ordered, order, bulk), (distances[nearest], order[nearest], tail)):
+            edges = np.concatenate(([0], np.flatnonzero(values[1:] != values[:-1]) + 1, [count]))
+            out[places] = by_half_rank[edges[:-1] + edges[1:] - 1].repeat(edges[1:] - edges[:-1])
+    return scores.reshape(2, *draws.shape)
 
 
 def _split_rhat(draws: Array) -> Array:
@@ -93,8 +96,7 @@ def diagnose(posterior: xr.Dataset, log10_lr: Array | None = None) -> Diagnostic
         names, draws = [*names, "log10_lr"], np.concatenate([draws, log10_lr[None]])
     varies = np.ptp(draws, axis=(1, 2)) > 0
     draws = draws[varies]
-    bulk = _normal_scores(draws)
-    tail = _normal_scores(np.abs(draws - np.median(draws, axis=(1, 2), keepdims=True)))
+    bulk, tail = _normal_scores(draws)
     rhat = np.fmax(_split_rhat(bulk), _split_rhat(tail))
     ess = arviz.ess(xr.Dataset({"x": (("parameter", "chain", "draw"), bulk)}), method="mean")["x"].values
     labels = {"parameter": np.array(names, dtype=object)[varies]}
