@@ -143,6 +143,7 @@ def test_compare_on_both_problems():
     for result in (common, specific):
         eq_13_or_14 = np.log10((10**result.log10_lr_draws).mean())
         assert eq_13_or_14 == pytest.approx(result.log10_bf, abs=0.2)
+    assert len(np.unique(common.posterior_m1["mu"][..., 0])) == common.draws
     assert common.posterior["W"].median(("chain", "draw")).values == pytest.approx(np.eye(3), abs=0.7)
     assert specific.posterior_m1["mu_s"].median(("chain", "draw")).values == pytest.approx(
         ITEMS[0].mean(axis=0), abs=0.2

@@ -36,10 +36,8 @@ def _describe(
     size, squares = len(mean), filled(0.0)
     for i in range(0, size, 2):
         other = min(i + 1, size - 1)
-        first, second = (
-            filled(-get_lane(classes[size], i, group)),
-            filled(-get_lane(classes[size], other, group)),
-        )
+        first = filled(-get_lane(classes[size], i, group))
+        second = filled(-get_lane(classes[size], other, group))
         for j in range(size):
             first += get_lane(classes[i], j, group) * mean[j]
             second += get_lane(classes[other], j, group) * mean[j]

@@ -86,7 +86,8 @@ class RobustLikelihood:
     def _named(self, kept: Kept) -> dict[str, Array]:
         named = labelled.variables(kept.states, self._settings, self.problem)
         self._log_densities.add(labelled.population_rows(named), kept.log_densities)
-        return named | {"twin_favour": favours_given_source(named) if "mu_s" in named else kept.favours}
+        favours = favours_given_source(named) if self.problem == "specific" else kept.favours
+        return named | {"twin_favour": favours}
 
     def _add_chains(self, count: int, sweeps: int, rng: np.random.Generator) -> Factor:
         twins = self._ensemble.twins
@@ -149,17 +150,15 @@ class RobustLikelihood:
 
         def draw(place: int, stream: np.random.Generator) -> dict[str, Array]:
             number = int(chosen[place])
-            chain, known = (
-                self._runs[number][proposition].chain,
-                self._bridge_draws.get((number, proposition)),
-            )
+            chain = self._runs[number][proposition].chain
             assert chain is not None
-            parts = [known] if known and number not in chosen[:place] else []
+            # A chain that is chosen again makes all its draws afresh.
+            unused = number < LEAST_CHAINS and number not in chosen[:place]
+            parts = [self._bridge_draws[number, proposition]] if unused else []
             more = sweeps - sum(len(part["twin_favour"]) for part in parts)
             if more > 0:
-                parts.append(
-                    self._named(chain.branch().visit(self._case, proposition, more, stream, more)[1])
-                )
+                _, kept = chain.branch().visit(self._case, proposition, more, stream, more)
+                parts.append(self._named(kept))
             return {name: np.concatenate([part[name] for part in parts])[-sweeps:] for name in parts[0]}
 
         return labelled.as_dataset(on_all_cores(draw, range(LEAST_CHAINS), rng), self._settings.features)

@@ -63,11 +63,8 @@ def _open_block(blocks: Blocks, marks: Marks, block: int, room: Room) -> int:
 def _add_case(
     state: State, case: Case, joined: bool, tally: Tally, room: Room, rng: np.random.Generator
 ) -> None:
-    used, classes, vectors = (
-        _open_block(case.blocks, case.marks, 0, room),
-        view(state.classes),
-        view(room.vectors),
-    )
+    used = _open_block(case.blocks, case.marks, 0, room)
+    classes, vectors = view(state.classes), view(room.vectors)
     groups, size = view(room.labels)[CLASS], len(classes[0])
     along_own_axes(classes, groups, vectors[ROW_MEAN], view(room.summary), MEAN)
     for axis in range(size):
