@@ -102,7 +102,10 @@ def compare_times(size: str) -> dict[str, float]:
         times[f"{problem}, worst of {FAMILIES[size]}"] = max(each)
     compare_seconds(reference_folder() / CASES["small"], 1, model="robust")
     for problem in ("common", "specific"):
-        times[f"{problem}, robust"] = compare_seconds(main, 1, problem=problem, model="robust")
+        robust = partial(compare_seconds, repeats=3, problem=problem, model="robust")
+        times[f"{problem}, robust"] = robust(main)
+        if size == "large":  # The main case is at its ceiling, and the others take more chains.
+            times[f"{problem}, robust, worst of {FAMILIES[size]}"] = max(map(robust, family))
     return times
 
 

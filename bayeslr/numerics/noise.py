@@ -1,4 +1,4 @@
-"""Random numbers for lanes: NumPy's own stream, which Numba draws three times as fast."""
+"""Random numbers for lanes: NumPy's own stream, which Numba draws faster."""
 
 import numpy as np
 
