@@ -177,7 +177,7 @@ def draw_case(
 def twin_favour(classes: View, logs: View, unevenness: float, case: Case, log_densities: Array) -> float:
     """Give the items' density as twins over that as one source, after `draw_case` at the same draw.
 
-    It is 1 where twins cannot matter.
+    It is 1 where twins cannot matter. For that reason, too, terms with a wholly wild item are unchanged.
     """
     if log_densities[TOGETHER] - log_densities[0] - log_densities[1] < LEAST_LOG_LR_OF_TWINS:
         return 1.0
