@@ -40,15 +40,13 @@ RECOVERED = Measurements.from_rows([[1.9, 2.2], [1.3, 1.8]])
 
 @cache
 def weighted_prior(name):
-    """Give draws from the prior, their weights, and the items' densities alone, as one and as twins."""
+    """Give draws from the prior, their weights, and the background's sources and the two items."""
     settings = Settings(BACKGROUND, PRIORS[name])
     state = generating.prior_draws(settings, 120_000, np.random.default_rng(0))
     draws = state.population.packed()
     items = read_items([BACKGROUND, CONTROL, RECOVERED], settings, draws.take(slice(64)), 10.0)
-    values = np.exp(densities(draws, items, np.vstack([alone(np.arange(5)), [3, 4]]), 4.0))
-    weights = values[:, :3].prod(axis=1)
-    as_twins = np.exp(densities(draws.of_twins(), items, np.vstack([alone(np.arange(3, 5)), [3, 4]]), 4.0))
-    return state, weights / weights.sum(), [*values[:, 3:].T, as_twins[:, -1]]
+    weights = np.exp(densities(draws, items, alone(np.arange(3)), 4.0)).prod(axis=1)
+    return state, weights / weights.sum(), items
 
 
 def quantities(population, likeness, centre):
@@ -94,7 +92,10 @@ def test_moments_and_pair_values_match_importance_sampling(monkeypatch):
         return urn.Chances(np.full((*lrs.shape[:2], 1), chance), np.ones((*lrs.shape[:2], 1)))
 
     monkeypatch.setattr(urn, "item_chances", given_chance)
-    _, weights, (control, recovered, together, as_twins) = weighted_prior("independent")
+    truth, weights, items = weighted_prior("independent")
+    draws, sources = truth.population.packed(), CASE_SOURCES + 3 * (CASE_SOURCES >= 0)
+    control, recovered, together = np.exp(densities(draws, items, sources, 4.0)).T
+    as_twins = np.exp(densities(draws.of_twins(), items, sources, 4.0))[:, TOGETHER]
     apart, rng = (1 - chance) * control * recovered + chance * as_twins, np.random.default_rng(2)
     first, second = (
         np.log(weights @ (together**power / apart ** (power - 1)) / (weights @ apart)) for power in (1, 2)
